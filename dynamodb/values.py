@@ -1,0 +1,186 @@
+"""Attribute values in DynamoDB JSON: checked, made canonical and measured in one pass."""
+
+import binascii
+from collections.abc import Callable
+from typing import Any
+
+from .errors import SerializationError, ValidationError, invalid_parameter, wrong_type
+from .limits import MAX_ATTRIBUTE_NAME_BYTES, MAX_ITEM_BYTES, MAX_NESTING_LEVELS
+from .numbers import parse_number
+
+Value = dict[str, Any]
+Item = dict[str, Value]
+
+_SET_TYPES = ("SS", "NS", "BS")
+_CONTAINER_BYTES = 3
+_ELEMENT_BYTES = 1
+
+
+def nested_too_deeply() -> ValidationError:
+    return ValidationError(
+        "Nesting Levels have exceeded supported limits: "
+        "Attributes in the item have nested levels beyond supported limit"
+    )
+
+
+def normalize_item(item: Item) -> int:
+    """Checks an item, rewrites its numbers and binaries in place, and returns its size."""
+    if "" in item:
+        raise invalid_parameter("Empty attribute name")
+    return _normalize_attributes(item, level=1)
+
+
+def normalize_value(value: Any, level: int = 1) -> int:
+    """As `normalize_item`, for one value."""
+    if type(value) is not dict:
+        raise _empty_value() if value is None else wrong_type(value, "an AttributeValue")
+    if len(value) != 1:
+        _keep_only_type(value)
+    ((kind, content),) = value.items()
+    if kind == "S" and type(content) is str:  # by far the commonest, so it goes first
+        return len(content) if content.isascii() else len(content.encode())
+    if content is None:
+        raise _empty_value()
+    if scalar := _SCALARS.get(kind):
+        value[kind], size = scalar(content)
+        return size
+    if kind in ("M", "L"):
+        return _normalize_container(kind, content, level)
+    if kind in _SET_TYPES:
+        value[kind], size = _normalize_set(kind, content)
+        return size
+    raise _empty_value()
+
+
+def same_item(left: Item, right: Item) -> bool:
+    """Compares normalized items by meaning: the order of map keys and set members has none."""
+    return left.keys() == right.keys() and all(
+        same_value(value, right[name]) for name, value in left.items()
+    )
+
+
+def same_value(left: Value, right: Value) -> bool:
+    ((kind, content),) = left.items()
+    other = right.get(kind)
+    if other is None:
+        return False
+    if kind == "M":
+        return same_item(content, other)
+    if kind == "L":
+        return len(content) == len(other) and all(map(same_value, content, other))
+    if kind in _SET_TYPES:
+        return set(content) == set(other)
+    return content == other
+
+
+def _item_too_large() -> ValidationError:
+    return ValidationError("Item size has exceeded the maximum allowed size")
+
+
+def _empty_value() -> ValidationError:
+    return ValidationError(
+        "Supplied AttributeValue is empty, must contain exactly one of the supported datatypes"
+    )
+
+
+def _keep_only_type(value: Value) -> None:
+    # Some SDKs spell out the types that a value is not, as nulls.
+    for kind in [kind for kind, content in value.items() if content is None]:
+        del value[kind]
+    if not value:
+        raise _empty_value()
+    if len(value) > 1:
+        raise ValidationError(
+            "Supplied AttributeValue has more than one datatypes set, "
+            "must contain exactly one of the supported datatypes"
+        )
+
+
+def _normalize_attributes(attributes: Item, level: int) -> int:
+    size = 0
+    for name, value in attributes.items():
+        name_size = len(name) if name.isascii() else len(name.encode())
+        if name_size > MAX_ATTRIBUTE_NAME_BYTES:
+            raise invalid_parameter(
+                "Attribute name is too large, must be less than "
+                f"{MAX_ATTRIBUTE_NAME_BYTES + 1} bytes"
+            )
+        size += name_size + normalize_value(value, level)
+        if size > MAX_ITEM_BYTES:
+            raise _item_too_large()
+    return size
+
+
+def _normalize_container(kind: str, content: Any, level: int) -> int:
+    if type(content) is not (dict if kind == "M" else list):
+        raise wrong_type(content, "a map" if kind == "M" else "a list")
+    if content and level >= MAX_NESTING_LEVELS:
+        raise nested_too_deeply()
+    size = _CONTAINER_BYTES + _ELEMENT_BYTES * len(content)
+    if size > MAX_ITEM_BYTES:
+        raise _item_too_large()
+    if isinstance(content, dict):
+        return size + _normalize_attributes(content, level + 1)
+    return size + sum(normalize_value(element, level + 1) for element in content)
+
+
+def _normalize_set(kind: str, members: Any) -> tuple[list[str], int]:
+    if type(members) is not list:
+        raise wrong_type(members, "a list")
+    if not members:
+        raise invalid_parameter(_EMPTY_SET[kind])
+    if len(members) > MAX_ITEM_BYTES:
+        raise _item_too_large()
+    canonical, sizes = zip(*map(_SCALARS[kind[0]], members), strict=True)
+    if len(set(canonical)) < len(canonical):
+        raise invalid_parameter(f"Input collection [{', '.join(members)}] contains duplicates.")
+    return list(canonical), sum(sizes)
+
+
+def _string(content: Any) -> tuple[str, int]:
+    if type(content) is not str:
+        raise wrong_type(content, "a string")
+    return content, len(content.encode())
+
+
+def _number(content: Any) -> tuple[str, int]:
+    if type(content) is not str:
+        raise wrong_type(content, "a number in a string")
+    number = parse_number(content)
+    return number.text(), number.size()
+
+
+def _binary(content: Any) -> tuple[str, int]:
+    if type(content) is not str:
+        raise wrong_type(content, "base64 text")
+    try:
+        data = binascii.a2b_base64(content, strict_mode=True)
+    except ValueError as error:
+        raise SerializationError(f"Invalid base64 in a binary value: {error}") from None
+    return binascii.b2a_base64(data, newline=False).decode(), len(data)
+
+
+def _boolean(content: Any) -> tuple[bool, int]:
+    if type(content) is not bool:
+        raise wrong_type(content, "a boolean")
+    return content, 1
+
+
+def _null(content: Any) -> tuple[bool, int]:
+    if not _boolean(content)[0]:
+        raise invalid_parameter("Null attribute value types must have the value of true")
+    return True, 1
+
+
+_SCALARS: dict[str, Callable[[Any], tuple[Any, int]]] = {
+    "S": _string,
+    "N": _number,
+    "B": _binary,
+    "BOOL": _boolean,
+    "NULL": _null,
+}
+_EMPTY_SET = {  # AWS's own wording, spaces and all
+    "SS": "An string set  may not be empty",
+    "NS": "An number set  may not be empty",
+    "BS": "Binary sets should not be empty",
+}
