@@ -1,0 +1,1 @@
+"""One region's data on PostgreSQL: catalog, items, versions and the change log."""

@@ -1,0 +1,90 @@
+"""The one write path: every change to an item, local or replicated, is committed here."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from msgspec.structs import astuple
+
+from ..dynamodb.errors import DynamoDBError
+from .batch import Batch, ItemId, LinkPausedError, Shard, StaleCatalogError
+from .batcher import Batcher
+from .database import Connection, Database
+from .faults import paused_origins
+from .mutations import Mutation
+from .signals import Signals
+from .sql import statements
+from .versions import StoredItem, Write
+
+Result = TypeVar("Result")
+
+_SQL = statements("commit")
+_REFUSALS = (DynamoDBError, StaleCatalogError, LinkPausedError)
+
+
+class Committer:
+    def __init__(self, database: Database, signals: Signals, clock_us: Callable[[], int]) -> None:
+        self._database = database
+        self._signals = signals
+        self._clock_us = clock_us
+        self._batcher: Batcher[Mutation[Any]] = Batcher(self._commit)
+
+    def commit(self, mutation: Mutation[Result]) -> Awaitable[Result]:
+        """The result comes once the change is durable."""
+        return self._batcher.submit(mutation, mutation.weight_bytes())
+
+    async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
+        async with self._database.connection() as connection, connection.transaction():
+            batch = await self._load(connection, mutations)
+            results = [_result_or_refusal(mutation, batch) for mutation in mutations]
+            await _save(connection, batch)
+        if grown := {entry.shard for entry in batch.log if entry.own}:
+            self._signals.send("log", grown)
+        return results
+
+    async def _load(self, connection: Connection, mutations: list[Mutation[Any]]) -> Batch:
+        shard_ids = sorted({shard for mutation in mutations for shard in mutation.shards()})
+        rows = await connection.fetch(_SQL["lock_shards"], *zip(*shard_ids, strict=True))
+        shards = {(row[0], row[1]): Shard(*row) for row in rows}
+
+        items: dict[ItemId, StoredItem] = {}
+        if item_ids := list({item for mutation in mutations for item in mutation.items()}):
+            rows = await connection.fetch(_SQL["read_items"], *zip(*item_ids, strict=True))
+            items = {item_ids[row[0]]: StoredItem(Write(*row[1:-1]), row[-1]) for row in rows}
+
+        # Read here, so that no write made after a pause can slip through a cached answer.
+        from_peers = any(mutation.from_peer for mutation in mutations)
+        paused = await paused_origins(connection) if from_peers else frozenset()
+        return Batch(self._clock_us(), shards, items, paused)
+
+
+def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
+    try:
+        return mutation.apply(batch)
+    except _REFUSALS as refusal:
+        return refusal
+
+
+async def _save(connection: Connection, batch: Batch) -> None:
+    """The tuples follow the columns of the tables that they go to."""
+    items = [
+        (*item_id, *astuple(batch.items[item_id].write), batch.items[item_id].known)
+        for item_id in batch.changed_items
+    ]
+    changes = [
+        (*shard, sequence, own, *astuple(write), old_image, event, batch.now_us, traceparent)
+        for shard, sequence, own, write, old_image, event, traceparent in batch.log
+    ]
+    shards = [astuple(shard) for shard in batch.shards.values()]
+    await connection.execute(_SQL["write"], items, changes, shards)
+
+    if batch.counters:
+        conflicts = [
+            (*item_id, each.loser.key, *_side(each.loser), *_side(each.winner), batch.now_us)
+            for item_id, each in batch.conflicts
+        ]
+        counters = [(*counter, total) for counter, total in batch.counters.items()]
+        await connection.execute(_SQL["record_arrivals"], conflicts, counters)
+
+
+def _side(write: Write) -> tuple[str, int, int, bytes | None]:
+    return write.replica, write.number, write.timestamp_us, write.image

@@ -1,0 +1,164 @@
+"""Connections to the region's PostgreSQL database."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import asyncpg
+import msgspec
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+Connection: TypeAlias = "asyncpg.Connection[Any] | PoolConnectionProxy[Any]"
+
+Session: TypeAlias = "Connection | Database"
+"""Anything to `fetch` through."""
+
+MAX_POOLED_CONNECTIONS = 8
+CONNECT_TIMEOUT_S = 5
+STATEMENT_TIMEOUT_S = 60
+LOCK_RETRY_S = 0.25
+
+_SETTINGS = {
+    "application_name": "globaltables",
+    "search_path": "globaltables",
+    # A prepared plan made while a table was empty would otherwise scan it once it is full.
+    "enable_seqscan": "off",
+    "plan_cache_mode": "force_generic_plan",
+    "jit": "off",
+    # The committer reads after it has waited for a lock, and must see what was committed meanwhile.
+    "default_transaction_isolation": "read committed",
+}
+_CONNECTION_ERRORS = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+)
+
+
+class DatabaseUnavailableError(ConnectionError):
+    """The connection failed. A transaction that was committing may have succeeded."""
+
+
+def without_password(dsn: str) -> str:
+    return re.sub(r"(?<=password=)[^&\s]+", "***", re.sub(r"(//[^:/@]*):.*@", r"\1:***@", dsn))
+
+
+class Database:
+    def __init__(self, dsn: str) -> None:
+        self.label = without_password(dsn)
+        self._options: dict[str, Any] = {
+            "dsn": dsn,
+            "timeout": CONNECT_TIMEOUT_S,
+            "command_timeout": STATEMENT_TIMEOUT_S,
+            "server_settings": _SETTINGS,
+        }
+        self._pool = asyncpg.create_pool(
+            min_size=0,
+            max_size=MAX_POOLED_CONNECTIONS,
+            init=_use_msgspec_for_json,
+            reset=_leave_as_is,
+            **self._options,
+        )
+
+    async def __aenter__(self) -> "Database":
+        await self._pool
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        with self._translating_errors():
+            async with self._pool.acquire(timeout=STATEMENT_TIMEOUT_S) as connection:
+                yield connection
+
+    @asynccontextmanager
+    async def own_connection(self) -> AsyncIterator["asyncpg.Connection[Any]"]:
+        """For work that holds a connection for long, or changes its session."""
+        with self._translating_errors():
+            connection = await asyncpg.connect(**self._options)
+        try:
+            await _use_msgspec_for_json(connection)
+            yield connection
+        except _CONNECTION_ERRORS as error:
+            if connection.is_closed():  # otherwise it is the caller's own failure
+                raise self._unavailable(error) from error
+            raise
+        finally:
+            connection.terminate()
+
+    async def fetch(self, statement: str, *arguments: Any) -> list[Any]:
+        async with self.connection() as connection:
+            return await connection.fetch(statement, *arguments)
+
+    async def run_alone(self, role: str, work: Callable[[Connection], Awaitable[None]]) -> None:
+        """Waits until no other process has `role`, then runs `work` for as long as we have it.
+
+        The role is a lock held by the connection that `work` is given, so whatever `work` does
+        through that connection, it does as the only holder.
+        """
+        async with self.own_connection() as connection:
+            take = "SELECT pg_try_advisory_lock(hashtext('globaltables.' || $1))"
+            # A process killed while it blocked on the lock would leave its session in the queue.
+            while not await connection.fetchval(take, role):  # noqa: ASYNC110
+                await asyncio.sleep(LOCK_RETRY_S)
+            await self.while_connected(connection, work(connection))
+
+    async def while_connected(
+        self, connection: "asyncpg.Connection[Any]", work: Awaitable[None]
+    ) -> None:
+        """Runs `work`, and cuts it short if the connection is lost."""
+        try:
+            async with asyncio.timeout(None) as deadline:
+
+                def cut_short(_: object) -> None:
+                    if running:
+                        deadline.reschedule(0)
+
+                running = True
+                connection.add_termination_listener(cut_short)
+                try:
+                    await work
+                finally:
+                    running = False
+        except TimeoutError:
+            if connection.is_closed():
+                raise self._unavailable("the connection was lost") from None
+            raise
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _CONNECTION_ERRORS as error:
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, cause: object) -> DatabaseUnavailableError:
+        if isinstance(cause, DatabaseUnavailableError):
+            return cause
+        reason = str(cause).partition("\n")[0] or "it did not answer in time"
+        return DatabaseUnavailableError(f"cannot use PostgreSQL at {self.label}: {reason}")
+
+
+async def _use_msgspec_for_json(connection: Connection) -> None:
+    await connection.set_type_codec(
+        "json",
+        schema="pg_catalog",
+        format="binary",
+        encoder=msgspec.json.encode,
+        decoder=msgspec.json.decode,
+    )
+
+
+async def _leave_as_is(_: Connection) -> None:
+    """Pooled sessions are never changed, so the pool's reset would only cost a round trip."""

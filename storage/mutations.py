@@ -1,0 +1,149 @@
+"""The kinds of entry that the committer runs. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
+
+from .batch import Batch, ItemId, Outcome, Way
+from .tables import ShardId, Table, region_of
+from .versions import Positions, StoredItem, Write, highest
+
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Mutation(Protocol[Result_co]):
+    from_peer: ClassVar[bool]
+
+    def shards(self) -> Sequence[ShardId]: ...
+
+    def items(self) -> Sequence[ItemId]: ...
+
+    def weight_bytes(self) -> int: ...
+
+    def apply(self, batch: Batch) -> Result_co:
+        """Refuses, if it must, before it changes the batch: the other entries go on."""
+        ...
+
+
+@dataclass(slots=True)
+class LocalWrite:
+    """A put, or without an image a delete. Gives the image that it replaced."""
+
+    from_peer: ClassVar[bool] = False
+    table: Table
+    item_id: ItemId
+    key: bytes
+    image: bytes | None = None
+    size: int = 0
+    traceparent: str | None = None
+
+    def shards(self) -> Sequence[ShardId]:
+        return (self.item_id[:2],)
+
+    def items(self) -> Sequence[ItemId]:
+        return (self.item_id,)
+
+    def weight_bytes(self) -> int:
+        return len(self.image or self.key)
+
+    def apply(self, batch: Batch) -> bytes | None:
+        return batch.write(
+            self.table, self.item_id, self.key, self.image, self.size, self.traceparent
+        )
+
+
+class Arrival(NamedTuple):
+    item_id: ItemId
+    write: Write
+    traceparent: str | None = None
+
+
+@dataclass(slots=True)
+class _FromPeer:
+    from_peer: ClassVar[bool] = True
+    table: Table
+    shard: int
+    source: str  # the replica that sent it
+
+    def shards(self) -> Sequence[ShardId]:
+        return ((self.table.local_id, self.shard),)
+
+
+@dataclass(slots=True)
+class ApplyRun(_FromPeer):
+    """Writes of one peer in one shard. Gives an outcome for each, up to the first gap."""
+
+    arrivals: list[Arrival]
+    way: Way
+
+    def items(self) -> Sequence[ItemId]:
+        return [arrival.item_id for arrival in self.arrivals]
+
+    def weight_bytes(self) -> int:
+        return sum(len(each.write.image or each.write.key) for each in self.arrivals)
+
+    def apply(self, batch: Batch) -> list[Outcome]:
+        origin = region_of(self.source)
+        batch.require_open_link(origin)
+        shard = batch.shard(self.table, self.shard)
+        outcomes: list[Outcome] = []
+        for item_id, write, traceparent in self.arrivals:
+            checkpoint = shard.checkpoints.get(self.source, 0)
+            if write.number > checkpoint + 1:
+                break
+            if write.number <= checkpoint:
+                batch.count(shard, origin, "duplicates")
+                outcomes.append("duplicate")
+                continue
+            shard.checkpoints[self.source] = write.number
+            batch.count(shard, origin, self.way)
+            outcomes.append(batch.receive(shard, item_id, write, traceparent))
+        return outcomes
+
+
+@dataclass(slots=True)
+class MergeSnapshotPage(_FromPeer):
+    """Items from a peer's snapshot of a shard, which was taken at `positions`."""
+
+    stored_items: list[tuple[ItemId, StoredItem]]
+    positions: Positions
+
+    def items(self) -> Sequence[ItemId]:
+        return [item_id for item_id, _ in self.stored_items]
+
+    def weight_bytes(self) -> int:
+        return sum(len(item.write.image or item.write.key) for _, item in self.stored_items)
+
+    def apply(self, batch: Batch) -> None:
+        origin = region_of(self.source)
+        batch.require_open_link(origin)
+        shard = batch.shard(self.table, self.shard)
+        applied = shard.applied(self.table.replica)
+        for item_id, item in self.stored_items:
+            if item.write.is_within(applied):
+                batch.count(shard, origin, "duplicates")
+                continue
+            batch.count(shard, origin, "snapshot")
+            known = highest(item.known, self.positions)
+            batch.receive(shard, item_id, item.write, also_known=known)
+
+
+@dataclass(slots=True)
+class FinishSnapshot(_FromPeer):
+    """All pages are merged, so the shard goes on from where the snapshot was taken."""
+
+    positions: Positions
+    floor_us: int
+
+    def items(self) -> Sequence[ItemId]:
+        return ()
+
+    def weight_bytes(self) -> int:
+        return 0
+
+    def apply(self, batch: Batch) -> None:
+        batch.require_open_link(region_of(self.source))
+        shard = batch.shard(self.table, self.shard)
+        shard.checkpoints = highest(shard.checkpoints, self.positions)
+        shard.checkpoints.pop(self.table.replica, None)
+        shard.floor_us = max(shard.floor_us, self.floor_us)

@@ -1,0 +1,47 @@
+-- name: claim_database
+INSERT INTO region (cluster_id, name) VALUES ($1, $2)
+ON CONFLICT (only_row) DO UPDATE SET only_row = true
+RETURNING cluster_id, name;
+
+-- name: next_revision
+-- The row stays locked until the commit, so revisions become visible in order.
+UPDATE region SET catalog_revision = catalog_revision + 1 RETURNING catalog_revision;
+
+-- name: changed_since
+SELECT * FROM tables WHERE revision > $1 ORDER BY revision;
+
+-- name: by_local_id
+SELECT * FROM tables WHERE local_id = $1;
+
+-- name: create
+WITH created AS (
+    INSERT INTO tables (table_id, name, replica, definition, members, created_at_us, revision)
+    VALUES ($1, $2, $3, $4, $5, $6, $7)
+    ON CONFLICT DO NOTHING
+    RETURNING *
+), its_shards AS (
+    INSERT INTO shards (local_id, shard, revision)
+    SELECT local_id, shard, revision FROM created, generate_series(0, $8 - 1) AS shard
+)
+SELECT * FROM created;
+
+-- name: lock_shards
+-- In the committer's order, or the two could deadlock.
+SELECT FROM shards WHERE local_id = $1 ORDER BY shard FOR UPDATE;
+
+-- name: update
+WITH its_shards AS (
+    UPDATE shards SET revision = $5 WHERE local_id = $1
+)
+UPDATE tables SET definition = $2, members = $3, dropped = $4, revision = $5, agreed = false
+WHERE local_id = $1;
+
+-- name: not_agreed
+SELECT local_id FROM tables WHERE NOT agreed AND NOT dropped;
+
+-- name: mark_agreed
+UPDATE tables SET agreed = true WHERE local_id = $1 AND revision = $2 RETURNING true;
+
+-- name: totals
+SELECT coalesce(sum(item_count), 0)::bigint, coalesce(sum(size_bytes), 0)::bigint
+FROM shards WHERE local_id = $1;

@@ -1,0 +1,40 @@
+-- name: heads
+SELECT local_id, shard, head FROM shards WHERE head > 0;
+
+-- name: own_changes
+-- Up to $4 writes from each shard, and about $5 bytes in all. Shards take turns, so that a busy
+-- one cannot starve the others, and each still yields an unbroken run.
+SELECT local_id, shard, replica, number, timestamp_us, seen, key, new_image, size,
+    old_image, event, committed_at_us, traceparent, cut_short
+FROM (
+    SELECT *, sum(bytes) OVER (ORDER BY turn, position ROWS UNBOUNDED PRECEDING) AS running_bytes,
+        sum(bytes) OVER () >= $5 AS cut_short
+    FROM unnest($1::integer[], $2::smallint[], $3::bigint[])
+        WITH ORDINALITY AS wanted (wanted_id, wanted_shard, after, position),
+    LATERAL (
+        SELECT *, number - after AS turn,
+            octet_length(key) + coalesce(octet_length(new_image), 0)
+                + coalesce(octet_length(old_image), 0) AS bytes
+        FROM changes
+        WHERE own AND (local_id, shard) = (wanted_id, wanted_shard) AND number > after
+        ORDER BY number
+        LIMIT $4
+    ) AS change
+) AS page
+WHERE running_bytes - bytes < $5
+ORDER BY position, number;
+
+-- name: published
+SELECT local_id, shard, number FROM published;
+
+-- name: save_published
+INSERT INTO published
+SELECT progress.* FROM unnest($1::published[]) AS progress JOIN shards USING (local_id, shard)
+ON CONFLICT (local_id, shard) DO UPDATE SET number = greatest(published.number, excluded.number);
+
+-- name: offsets
+SELECT partition, next_offset FROM topic_offsets WHERE topic = $1;
+
+-- name: save_offsets
+INSERT INTO topic_offsets SELECT * FROM unnest($1::topic_offsets[])
+ON CONFLICT (topic, partition) DO UPDATE SET next_offset = excluded.next_offset;

@@ -1,0 +1,59 @@
+-- name: get
+-- The shard's revision comes with each item, to show whether the caller's table is current.
+SELECT
+    (SELECT revision FROM shards WHERE (local_id, shard) = (wanted.local_id, wanted.shard)),
+    (
+        SELECT image FROM items
+        WHERE (local_id, shard, partition_hash, sort_key)
+            = (wanted.local_id, wanted.shard, wanted.partition_hash, wanted.sort_key)
+    )
+FROM unnest($1::integer[], $2::smallint[], $3::bytea[], $4::bytea[])
+    WITH ORDINALITY AS wanted (local_id, shard, partition_hash, sort_key, position)
+ORDER BY position;
+
+-- name: scan
+-- Up to $5 items after a key, ending with the one that reaches $6 bytes.
+SELECT partition_hash, sort_key, key, image, size
+FROM (
+    SELECT *, sum(size) OVER (ORDER BY shard, partition_hash, sort_key ROWS UNBOUNDED PRECEDING)
+        AS running_size
+    FROM items
+    WHERE local_id = $1 AND (shard, partition_hash, sort_key) > ($2, $3, $4) AND image IS NOT NULL
+    ORDER BY shard, partition_hash, sort_key
+    LIMIT $5
+) AS page
+WHERE running_size - size < $6
+ORDER BY shard, partition_hash, sort_key;
+
+-- name: snapshot_shard
+SELECT head, floor_us, checkpoints FROM shards WHERE (local_id, shard) = ($1, $2);
+
+-- name: snapshot_items
+-- As `scan`, within one shard, with versions and tombstones.
+SELECT partition_hash, sort_key, replica, number, timestamp_us, seen, key, image, size, known
+FROM (
+    SELECT *, octet_length(key) + coalesce(octet_length(image), 0) AS bytes,
+        sum(octet_length(key) + coalesce(octet_length(image), 0))
+            OVER (ORDER BY partition_hash, sort_key ROWS UNBOUNDED PRECEDING) AS running_bytes
+    FROM items
+    WHERE (local_id, shard) = ($1, $2) AND (partition_hash, sort_key) > ($3, $4)
+    ORDER BY partition_hash, sort_key
+    LIMIT $5
+) AS page
+WHERE running_bytes - bytes < $6
+ORDER BY partition_hash, sort_key;
+
+-- name: bucket_digests
+-- A sum of hashes needs no order. The image holds the key, so it stands for the whole item.
+SELECT get_byte(partition_hash, 0), count(*),
+    sum(('x' || encode(substr(sha256(image), 1, 8), 'hex'))::bit(64)::bigint)::text
+FROM items
+WHERE local_id = $1 AND image IS NOT NULL
+GROUP BY 1;
+
+-- name: item_digests
+SELECT partition_hash || sort_key, key, substr(sha256(image), 1, 8)
+FROM items
+WHERE (local_id, shard) = ($1, $2) AND partition_hash BETWEEN $3 AND $4 AND image IS NOT NULL
+ORDER BY partition_hash, sort_key
+LIMIT $5;

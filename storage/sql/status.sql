@@ -1,0 +1,42 @@
+-- name: replicas
+-- One statement, so members, heads and checkpoints come from one snapshot. Without a replica id
+-- it lists every replica that is not dropped.
+SELECT json_build_object(
+    'table_id', table_id, 'name', name, 'replica', replica, 'members', members,
+    'shards', (
+        SELECT coalesce(json_agg(json_build_object(
+            'head', head, 'published', coalesce(published.number, 0),
+            'checkpoints', checkpoints, 'item_count', item_count
+        ) ORDER BY shard), '[]')
+        FROM shards LEFT JOIN published USING (local_id, shard)
+        WHERE local_id = tables.local_id
+    )
+)
+FROM tables
+WHERE replica = $1 OR ($1::text IS NULL AND NOT dropped)
+ORDER BY name;
+
+-- name: counters
+SELECT origin, counter, sum(total)::bigint
+FROM link_counters JOIN tables USING (local_id)
+WHERE NOT dropped AND (name = $1 OR $1::text IS NULL)
+GROUP BY origin, counter;
+
+-- name: paused_origins
+SELECT origin FROM link_faults WHERE kind = 'pause';
+
+-- name: pause
+INSERT INTO link_faults VALUES ($1, 'pause') ON CONFLICT DO NOTHING;
+
+-- name: heal
+DELETE FROM link_faults WHERE origin = $1 OR $1::text IS NULL;
+
+-- name: problems
+SELECT worker, message FROM problems WHERE reported_at > now() - interval '10 seconds' ORDER BY worker;
+
+-- name: report_problem
+INSERT INTO problems VALUES ($1, $2, now())
+ON CONFLICT (worker) DO UPDATE SET message = excluded.message, reported_at = excluded.reported_at;
+
+-- name: clear_problem
+DELETE FROM problems WHERE worker = $1;

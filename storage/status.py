@@ -1,0 +1,64 @@
+"""What a region tells its peers and its operators about itself."""
+
+from collections import defaultdict
+
+import msgspec
+from msgspec import Struct
+
+from .database import Database
+from .faults import paused_origins
+from .sql import statements
+from .tables import Members, State
+from .versions import Positions
+
+_SQL = statements("status")
+
+
+class ShardStatus(Struct, frozen=True):
+    head: int
+    published: int
+    checkpoints: Positions
+    item_count: int
+
+
+class ReplicaStatus(Struct, frozen=True):
+    table_id: str
+    name: str
+    replica: str
+    members: Members
+    shards: list[ShardStatus]
+
+    @property
+    def state(self) -> State:
+        return self.members[self.replica]
+
+    def lacks(self, other: "ReplicaStatus") -> int:
+        """How many of the other replica's writes this one has yet to apply."""
+        return sum(
+            max(0, theirs.head - ours.checkpoints.get(other.replica, 0))
+            for ours, theirs in zip(self.shards, other.shards, strict=False)
+        )
+
+
+class RegionStatus(Struct, frozen=True):
+    replicas: list[ReplicaStatus]
+    counters: dict[str, dict[str, int]]  # by origin region
+    paused_origins: frozenset[str]
+    problems: dict[str, str]  # by worker
+
+
+async def replica_statuses(database: Database, replica: str | None = None) -> list[ReplicaStatus]:
+    """One replica, dropped or not, or else all that are not dropped."""
+    rows = await database.fetch(_SQL["replicas"], replica)
+    return [msgspec.convert(row[0], ReplicaStatus) for row in rows]
+
+
+async def region_status(database: Database, table_name: str | None) -> RegionStatus:
+    replicas = [
+        status for status in await replica_statuses(database) if table_name in (None, status.name)
+    ]
+    counters: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for origin, counter, total in await database.fetch(_SQL["counters"], table_name):
+        counters[origin][counter] = total
+    problems = {row[0]: row[1] for row in await database.fetch(_SQL["problems"])}
+    return RegionStatus(replicas, dict(counters), await paused_origins(database), problems)

@@ -1,0 +1,67 @@
+"""One region's storage, opened and ready."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import asyncpg
+
+from .catalog import Catalog
+from .committer import Committer
+from .database import Database
+from .faults import Faults
+from .migrations import SchemaTooNewError, migrate
+from .reads import Reader
+from .signals import Signals
+from .sql import statements
+
+
+class WrongDatabaseError(Exception):
+    """The database answers, but this region cannot use it."""
+
+
+def system_clock_us() -> int:
+    return time.time_ns() // 1000
+
+
+class Store:
+    def __init__(self, region: str, database: Database, clock_us: Callable[[], int]) -> None:
+        self.region = region
+        self.database = database
+        self.signals = Signals(database)
+        self.catalog = Catalog(database, self.signals, clock_us)
+        self.committer = Committer(database, self.signals, clock_us)
+        self.reader = Reader(database, self.catalog)
+        self.faults = Faults(database, self.signals)
+
+
+@asynccontextmanager
+async def open_store(
+    dsn: str, cluster_id: str, region: str, clock_us: Callable[[], int] = system_clock_us
+) -> AsyncIterator[Store]:
+    async with Database(dsn) as database:
+        await _prepare(database, cluster_id, region)
+        store = Store(region, database, clock_us)
+        await store.catalog.refresh()
+        yield store
+
+
+async def _prepare(database: Database, cluster_id: str, region: str) -> None:
+    subject = f"the database at {database.label}"
+    async with database.own_connection() as connection:
+        try:
+            await migrate(connection)
+        except SchemaTooNewError as error:
+            raise WrongDatabaseError(f"{subject} {error}; upgrade globaltables") from None
+        except (asyncpg.InsufficientPrivilegeError, asyncpg.ReadOnlySQLTransactionError) as error:
+            raise WrongDatabaseError(
+                f"{subject} cannot be set up ({error}); connect to a primary as its owner"
+            ) from None
+        (owner,) = await connection.fetch(
+            statements("catalog")["claim_database"], cluster_id, region
+        )
+    if tuple(owner) != (cluster_id, region):
+        raise WrongDatabaseError(
+            f"{subject} belongs to region {owner['name']} of cluster {owner['cluster_id']}; "
+            f"give region {region} of cluster {cluster_id} a database of its own"
+        )
