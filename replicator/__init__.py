@@ -1,0 +1,1 @@
+"""Everything about peers: calling them, applying their writes, membership and comparison."""

@@ -1,0 +1,128 @@
+"""Applies a peer's records, whichever way they came."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+from opentelemetry.trace import SpanKind
+
+from ..dynamodb.errors import DynamoDBError
+from ..dynamodb.values import Item
+from ..storage.batch import ItemId, LinkPausedError, Outcome, StaleCatalogError, Way
+from ..storage.mutations import ApplyRun, Arrival
+from ..storage.store import Store
+from ..storage.tables import State, Table
+from ..streams.records import Record
+from ..streams.tracing import RecordSpans
+from .tasks import gather_all
+
+MAX_RUN_RECORDS = 512
+
+_logger = logging.getLogger(__name__)
+_decode_key = msgspec.json.Decoder(Item).decode
+
+
+class Source(NamedTuple):
+    """One peer replica's writes in one shard: a sequence numbered without gaps."""
+
+    table_id: str
+    replica: str
+    shard: int
+
+
+def group_by_source(records: Iterable[Record]) -> dict[Source, list[Record]]:
+    runs: defaultdict[Source, list[Record]] = defaultdict(list)
+    for record in records:
+        runs[Source(record.table_id, record.replica, record.shard)].append(record)
+    return runs
+
+
+def item_id_of(table: Table, key: bytes) -> ItemId:
+    return ItemId.of(table, table.definition.keys.parse_key(_decode_key(key)))
+
+
+class Applier:
+    def __init__(self, store: Store, origin: str) -> None:
+        self._store = store
+        self._origin = origin
+
+    def table_for(self, source: Source) -> Table | None:
+        """The local replica, if it takes these writes now."""
+        table = self._store.catalog.with_table_id(source.table_id)
+        # A writer need not be a known member yet: its record shows that it is one.
+        if table and table.takes_changes and table.members.get(source.replica) is not State.LEFT:
+            return table
+        return None
+
+    async def apply(self, runs: dict[Source, list[Record]], way: Way) -> dict[Source, list[Record]]:
+        """Applies each run up to its first gap, and gives back the records beyond the gaps.
+
+        Records of tables that this region does not replicate are dropped. While the link is
+        paused, this waits.
+        """
+        if not all(map(self.table_for, runs)):
+            await self._store.catalog.refresh()
+        rests = await gather_all(self._apply_run(*run, way) for run in runs.items())
+        return {source: rest for source, rest in zip(runs, rests, strict=True) if rest}
+
+    async def _apply_run(self, source: Source, records: list[Record], way: Way) -> list[Record]:
+        while records and (table := self.table_for(source)):
+            arrivals = self._arrivals(table, source, records[:MAX_RUN_RECORDS])
+            if not arrivals:
+                _logger.warning(
+                    "a record from %s has a key that does not fit table %s; "
+                    "if a write is missing, it will be fetched from there",
+                    *(self._origin, table.name),
+                )
+                records = records[1:]
+                continue
+            try:
+                handled = await self._commit(table, source, records, arrivals, way)
+            except StaleCatalogError:
+                await self._store.catalog.refresh()
+            except LinkPausedError:
+                await self._store.faults.wait_until_open(self._origin)
+            else:
+                records = records[handled:]
+                if handled < len(arrivals):
+                    return records
+        return []
+
+    def _arrivals(self, table: Table, source: Source, records: list[Record]) -> list[Arrival]:
+        """As far as the records are sound."""
+        arrivals: list[Arrival] = []
+        for record in records:
+            write = record.write()
+            try:
+                item_id = item_id_of(table, write.key)
+            except (DynamoDBError, msgspec.DecodeError):
+                break
+            if item_id.shard != source.shard:
+                break
+            arrivals.append(Arrival(item_id, write, record.traceparent))
+        return arrivals
+
+    async def _commit(
+        self, table: Table, source: Source, records: list[Record], arrivals: list[Arrival], way: Way
+    ) -> int:
+        started_ns = time.time_ns()
+        run = ApplyRun(table, source.shard, source.replica, arrivals, way)
+        outcomes = await self._store.committer.commit(run)
+        _trace(zip(records, outcomes, strict=False), way, started_ns)
+        return len(outcomes)
+
+
+def _trace(handled: Iterable[tuple[Record, Outcome]], way: Way, started_ns: int) -> None:
+    """After the fact, so that a record held by a gap or a pause still gets only one span."""
+    attributes = {"messaging.operation.type": "process", "globaltables.way": way}
+    now_us = time.time_ns() // 1000
+    with RecordSpans("apply", SpanKind.CONSUMER, attributes, started_ns) as spans:
+        for record, outcome in handled:
+            if record.traceparent:
+                lag_ms = max(0, now_us - record.committed_at_us) / 1000
+                spans.start(record, record.traceparent).set_attributes(
+                    {"globaltables.outcome": outcome, "globaltables.lag_ms": lag_ms}
+                )

@@ -1,0 +1,100 @@
+"""What regions say to each other under `/_peer/v1/`, besides records and statuses."""
+
+from msgspec import Raw, Struct
+
+from ..dynamodb.tables import TableDefinition
+from ..storage.tables import Members
+from ..storage.versions import Positions, StoredItem, Write
+from ..streams.feed import Cursor
+from ..streams.records import Count, ShardNumber, image_bytes, raw_image
+
+ADDRESSEE_HEADER = "x-globaltables-addressee"
+"""Holds `<cluster id>/<region>`, so that a call to the wrong address is refused."""
+
+
+class Refusal(Struct):
+    error: str
+
+
+class StatusRequest(Struct):
+    table: str | None = None
+
+
+class FollowRequest(Struct):
+    cursors: list[Cursor]
+
+
+class RangeRequest(Struct):
+    cursor: Cursor
+    until: Count
+
+
+class Invitation(Struct):
+    """Asks a region to become a replica. The answer is the new replica's id."""
+
+    table_id: str
+    name: str
+    definition: TableDefinition
+    members: Members
+
+
+class MembersRequest(Struct):
+    """Tells a replica which members the caller knows. The answer is that replica's status."""
+
+    replica: str
+    members: Members
+
+
+class SnapshotRequest(Struct):
+    replica: str
+    shard: ShardNumber
+    joiner: str
+
+
+class SnapshotItem(Struct, array_like=True, gc=False):
+    replica: str
+    number: int
+    timestamp_us: int
+    seen: Positions
+    key: Raw
+    image: Raw
+    size: int
+    known: Positions
+
+    @classmethod
+    def of(cls, item: StoredItem) -> "SnapshotItem":
+        write = item.write
+        return cls(
+            *(write.replica, write.number, write.timestamp_us, write.seen),
+            *(Raw(write.key), raw_image(write.image), write.size, item.known),
+        )
+
+    def stored(self) -> StoredItem:
+        write = Write(
+            *(self.replica, self.number, self.timestamp_us, self.seen),
+            *(bytes(self.key), image_bytes(self.image), self.size),
+        )
+        return StoredItem(write, self.known)
+
+
+class SnapshotPage(Struct):
+    """The last page has no items. Without it, the snapshot was cut short."""
+
+    positions: Positions
+    floor_us: int
+    items: list[SnapshotItem]
+
+
+class BucketDigestsRequest(Struct):
+    replica: str
+
+
+class ItemDigestsRequest(Struct):
+    replica: str
+    bucket: int
+
+
+class LinkRequest(Struct):
+    """Names a link into the region that is called. No origin means all of them."""
+
+    origin: str | None = None

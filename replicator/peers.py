@@ -1,0 +1,130 @@
+"""Calls to a region's peer API."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import TypeVar
+
+import httpx
+import msgspec
+from msgspec import Struct
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
+
+from ..streams.feed import HEARTBEAT_S
+from .messages import ADDRESSEE_HEADER, Refusal
+
+Answer = TypeVar("Answer")
+
+MAX_ATTEMPTS = 3
+CONNECT_TIMEOUT_S = 2
+READ_TIMEOUT_S = 3 * HEARTBEAT_S
+MAX_CONNECTIONS = 64
+
+
+class PeerError(ConnectionError):
+    pass
+
+
+class PeerUnavailableError(PeerError):
+    pass
+
+
+class PeerRefusedError(PeerError):
+    def __init__(self, region: str, status: int, reason: str) -> None:
+        super().__init__(f"{region} refused: {reason}")
+        self.status = status
+
+
+def _may_pass_at_once(error: BaseException) -> bool:
+    timed_out = isinstance(error.__cause__, httpx.TimeoutException)
+    return isinstance(error, PeerUnavailableError) and not timed_out
+
+
+class Peer:
+    def __init__(self, http: httpx.AsyncClient, cluster_id: str, region: str, url: str) -> None:
+        self.region = region
+        self.endpoint = url
+        self._http = http
+        self._headers = {
+            ADDRESSEE_HEADER: f"{cluster_id}/{region}",
+            "content-type": "application/json",
+        }
+
+    @retry(
+        retry=retry_if_exception(_may_pass_at_once),
+        stop=stop_after_attempt(MAX_ATTEMPTS),
+        wait=wait_random_exponential(0.02, 0.2),
+        reraise=True,
+    )
+    async def call(
+        self, route: str, request: Struct, answer: type[Answer], timeout_s: float = READ_TIMEOUT_S
+    ) -> Answer:
+        """Every peer call can be repeated safely."""
+        async with self._post(route, request, timeout_s) as response:
+            return self._decode(await response.aread(), answer)
+
+    async def stream(
+        self, route: str, request: Struct, page: type[Answer]
+    ) -> AsyncGenerator[Answer]:
+        """The pages of an answer that has one on each line."""
+        async with self._post(route, request, READ_TIMEOUT_S) as response:
+            # Not aiter_lines(), which also breaks at U+2028 and others that an item may hold.
+            unfinished: list[bytes] = []
+            async for chunk in response.aiter_bytes():
+                *line_ends, rest = chunk.split(b"\n")
+                for line_end in line_ends:
+                    yield self._decode(b"".join([*unfinished, line_end]), page)
+                    unfinished.clear()
+                unfinished.append(rest)
+
+    @asynccontextmanager
+    async def _post(
+        self, route: str, request: Struct, timeout_s: float
+    ) -> AsyncIterator[httpx.Response]:
+        with self._translating_errors():
+            async with self._http.stream(
+                "POST",
+                f"{self.endpoint}/_peer/v1/{route}",
+                content=msgspec.json.encode(request),
+                headers=self._headers,
+                timeout=httpx.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S),
+            ) as response:
+                if response.is_success:
+                    yield response
+                    return
+                reason = self._decode(await response.aread(), Refusal).error
+        if response.is_server_error:
+            raise PeerUnavailableError(f"{self.region} cannot answer: {reason}")
+        raise PeerRefusedError(self.region, response.status_code, reason)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.HTTPError as error:
+            timed_out = isinstance(error, httpx.TimeoutException)
+            reason = "no answer in time" if timed_out else "the connection failed"
+            raise PeerUnavailableError(
+                f"cannot reach {self.region} at {self.endpoint}: {reason}"
+            ) from error
+
+    def _decode(self, body: bytes, expected: type[Answer]) -> Answer:
+        try:
+            return msgspec.json.decode(body, type=expected)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise PeerUnavailableError(
+                f"{self.endpoint} does not answer as region {self.region} would: {error}"
+            ) from None
+
+
+class Peers(dict[str, Peer]):
+    """By region."""
+
+    def __missing__(self, region: str) -> Peer:
+        raise PeerUnavailableError(f"{region} holds a replica but is not in the configuration")
+
+
+@asynccontextmanager
+async def connect_peers(cluster_id: str, endpoints: Mapping[str, str]) -> AsyncIterator[Peers]:
+    limits = httpx.Limits(max_connections=MAX_CONNECTIONS)
+    async with httpx.AsyncClient(limits=limits, trust_env=False) as http:
+        yield Peers((name, Peer(http, cluster_id, name, url)) for name, url in endpoints.items())

@@ -1,0 +1,107 @@
+"""Sees membership changes through: backfills a joiner, releases a leaver, spreads the word."""
+
+import asyncio
+import functools
+from contextlib import suppress
+
+from ..storage.batch import LinkPausedError
+from ..storage.catalog import with_members
+from ..storage.status import ReplicaStatus, replica_statuses
+from ..storage.store import Store
+from ..storage.tables import State, Table, region_of
+from ..storage.workers import Healthy, keep_running
+from .backfill import backfill
+from .membership import Membership
+from .peers import Peers
+
+MAX_CONCURRENT_BACKFILLS = 4
+FIRST_POLL_S = 0.01
+MAX_POLL_S = 0.5
+
+_Statuses = dict[str, ReplicaStatus]
+
+
+class Steward:
+    def __init__(self, store: Store, peers: Peers) -> None:
+        self._store = store
+        self._catalog = store.catalog
+        self._peers = peers
+        self._membership = Membership(store, peers)
+        self._backfills = asyncio.Semaphore(MAX_CONCURRENT_BACKFILLS)
+
+    async def run(self, healthy: Healthy) -> None:
+        """Each table has a task of its own, so one that is stuck holds up no other."""
+        tended: set[int] = set()
+
+        async def tend(table: Table) -> None:
+            work = functools.partial(self._tend, table)
+            await keep_running(self._store.database, f"table {table.name}", work)
+            tended.discard(table.local_id)
+            watch.wake(None)  # it may have changed again just now
+
+        with self._store.signals.watch("catalog") as watch:
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    for table in await self._catalog.not_agreed():
+                        if table.local_id not in tended:
+                            tended.add(table.local_id)
+                            tasks.create_task(tend(table))
+                    healthy()
+                    await watch.wait()
+
+    async def _tend(self, table: Table, healthy: Healthy) -> None:
+        poll_s = FIRST_POLL_S
+        with self._store.signals.watch("catalog") as watch:
+            while not await self._step(table):
+                healthy()
+                await watch.wait(poll_s)
+                poll_s = min(2 * poll_s, MAX_POLL_S)
+
+    async def _step(self, table: Table) -> bool:
+        """True when there is nothing left to do."""
+        await self._catalog.refresh()
+        table = self._catalog.latest(table)
+        if table.state is State.LEFT:
+            return True
+        statuses, errors = await self._membership.exchange(table)
+        table = self._catalog.latest(table)
+        if table.state is State.JOINING and await self._join(table, statuses):
+            return False
+        if errors:
+            raise errors[0]
+        if any(
+            peer not in statuses or statuses[peer].members != table.members for peer in table.peers
+        ):
+            return False
+        if table.state is State.ACTIVE:
+            return table.is_settled and await self._catalog.mark_agreed(table)
+        if await self._may_go(table, statuses):
+            await self._catalog.change(table, functools.partial(_gone_unless_changed, table))
+        return False
+
+    async def _join(self, table: Table, statuses: _Statuses) -> bool:
+        """Any full replica that answered can be the source: by answering, it has recorded us."""
+        paused = await self._store.faults.paused_origins()
+        for source, status in statuses.items():
+            if status.state in (State.ACTIVE, State.LEAVING) and region_of(source) not in paused:
+                with suppress(LinkPausedError):
+                    async with self._backfills:
+                        await backfill(self._store, table, self._peers[region_of(source)], source)
+                    await self._catalog.learn_members(table, {table.replica: State.ACTIVE})
+                    return True
+        return False
+
+    async def _may_go(self, table: Table, statuses: _Statuses) -> bool:
+        if table.state is State.JOINING:  # its source was deleted before it heard of us
+            return all(state is State.JOINING for state in table.peers.values())
+        (ours,) = await replica_statuses(self._store.database, table.replica)
+        return all(
+            state is not State.JOINING and statuses[peer].lacks(ours) == 0
+            for peer, state in table.peers.items()
+        )
+
+
+def _gone_unless_changed(judged: Table, current: Table) -> Table:
+    if current.members != judged.members:
+        return current
+    return with_members(current, {current.replica: State.LEFT})

@@ -1,0 +1,177 @@
+"""The cluster seen from outside: every region's status, put together."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import permutations
+
+from ..storage.status import RegionStatus, ReplicaStatus
+from ..storage.tables import Members, State, merge_members, region_of
+from .messages import StatusRequest
+from .peers import PeerError, Peers, PeerUnavailableError
+from .reports import (
+    AppliedCounts,
+    ClusterStatus,
+    LinkReport,
+    RegionReport,
+    ReplicaReport,
+    TableReport,
+    WaitReport,
+)
+from .tasks import ask_each
+
+STATUS_TIMEOUT_S = 3.0
+FIRST_POLL_S = 0.005
+MAX_POLL_S = 0.1
+
+
+class UnknownTableError(Exception):
+    pass
+
+
+@dataclass
+class SurveyedTable:
+    name: str
+    members: Members = field(default_factory=dict)  # all that its replicas know together
+    statuses: dict[str, ReplicaStatus] = field(default_factory=dict)  # of those that answered
+
+    @property
+    def replicas(self) -> Members:
+        return {each: state for each, state in self.members.items() if state is not State.LEFT}
+
+    def pending(self, origin: str | None = None, destination: str | None = None) -> int:
+        return sum(
+            receiver.lacks(sender)
+            for sender, receiver in permutations(self.statuses.values(), 2)
+            if origin in (None, region_of(sender.replica))
+            and destination in (None, region_of(receiver.replica))
+        )
+
+
+@dataclass
+class Survey:
+    regions: dict[str, RegionStatus]
+    errors: dict[str, PeerError]
+    tables: dict[str, SurveyedTable]  # by table id
+
+    def why_silent(self, replica: str) -> str:
+        region = region_of(replica)
+        return str(self.errors.get(region) or f"{region} does not have its replica")
+
+
+async def take_survey(peers: Peers, table_name: str | None) -> Survey:
+    request = StatusRequest(table_name)
+    regions, errors = await ask_each(
+        {
+            name: peer.call("status", request, RegionStatus, STATUS_TIMEOUT_S)
+            for name, peer in peers.items()
+        }
+    )
+    tables: dict[str, SurveyedTable] = {}
+    for region in regions.values():
+        for status in region.replicas:
+            table = tables.setdefault(status.table_id, SurveyedTable(status.name))
+            table.members = merge_members(table.members, status.members)
+            table.statuses[status.replica] = status
+    return Survey(regions, errors, tables)
+
+
+def require_table(survey: Survey, table_name: str | None) -> None:
+    """Nothing found is an answer only if the regions that could have it were asked."""
+    if survey.errors and not (survey.tables if table_name else survey.regions):
+        raise PeerUnavailableError("; ".join(map(str, survey.errors.values())))
+    if table_name and not survey.tables:
+        raise UnknownTableError(f"no region has a table called {table_name!r}")
+
+
+async def cluster_status(
+    peers: Peers, cluster_id: str, transport: str, table_name: str | None
+) -> ClusterStatus:
+    survey = await take_survey(peers, table_name)
+    if table_name:
+        require_table(survey, table_name)
+    regions = [
+        RegionReport(name, peer.endpoint, name in survey.regions, _problems(survey, name))
+        for name, peer in peers.items()
+    ]
+    tables = sorted(map(_table_report, survey.tables.values()), key=lambda table: table.name)
+    links = [
+        _link_report(survey, origin, destination)
+        for origin, destination in permutations(peers, 2)
+        if destination in survey.regions
+    ]
+    return ClusterStatus(cluster_id, transport, regions, tables, links)
+
+
+async def wait_until_caught_up(
+    peers: Peers, table_name: str | None, timeout_s: float
+) -> WaitReport:
+    """Writes made after a replica was first asked are not waited for, so load cannot starve it."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + timeout_s
+    targets: dict[str, ReplicaStatus] = {}
+    poll_s = FIRST_POLL_S
+    while True:
+        survey = await take_survey(peers, table_name)
+        try:
+            require_table(survey, table_name)
+            missing = list(dict.fromkeys(_missing(survey, targets)))
+        except PeerError as error:
+            missing = [str(error)]
+        if not missing or loop.time() >= deadline:
+            return WaitReport(not missing, missing)
+        await asyncio.sleep(min(poll_s, deadline - loop.time()))
+        poll_s = min(2 * poll_s, MAX_POLL_S)
+
+
+def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]:
+    for table in survey.tables.values():
+        for replica, state in table.replicas.items():
+            if replica not in table.statuses:
+                yield f"{table.name}: {survey.why_silent(replica)}"
+            elif state is State.JOINING:
+                yield f"{table.name}: {region_of(replica)} is still joining"
+        for sender, receiver in permutations(table.statuses.values(), 2):
+            if count := receiver.lacks(targets.setdefault(sender.replica, sender)):
+                origin, destination = region_of(sender.replica), region_of(receiver.replica)
+                paused = origin in survey.regions[destination].paused_origins
+                yield (
+                    f"{table.name}: {destination} lacks {count} "
+                    f"{'write' if count == 1 else 'writes'} from {origin}"
+                    f"{' (the link is paused)' if paused else ''}"
+                )
+
+
+def _problems(survey: Survey, region: str) -> list[str]:
+    if region in survey.errors:
+        return [str(survey.errors[region])]
+    return [f"{worker}: {message}" for worker, message in survey.regions[region].problems.items()]
+
+
+def _table_report(table: SurveyedTable) -> TableReport:
+    def item_count(replica: str) -> int | None:
+        status = table.statuses.get(replica)
+        return sum(shard.item_count for shard in status.shards) if status else None
+
+    return TableReport(
+        table.name,
+        [
+            ReplicaReport(region_of(replica), state, item_count(replica))
+            for replica, state in table.replicas.items()
+        ],
+    )
+
+
+def _link_report(survey: Survey, origin: str, destination: str) -> LinkReport:
+    receiver = survey.regions[destination]
+    counters = receiver.counters.get(origin, {})
+    pending = sum(table.pending(origin, destination) for table in survey.tables.values())
+    return LinkReport(
+        origin,
+        destination,
+        paused=origin in receiver.paused_origins,
+        pending=pending if origin in survey.regions else None,
+        applied=AppliedCounts(*(counters.get(way, 0) for way in AppliedCounts.__struct_fields__)),
+        duplicates=counters.get("duplicates", 0),
+        conflicts=counters.get("conflicts", 0),
+    )

@@ -1,0 +1,1 @@
+"""The change log made readable: as Kafka records, and as an HTTP feed."""

@@ -1,0 +1,65 @@
+"""The region's own writes over HTTP: the direct transport, and the cure for what Kafka lost."""
+
+import time
+from collections.abc import AsyncGenerator
+
+import msgspec
+from msgspec import Struct
+from opentelemetry.trace import SpanKind
+
+from ..storage import log
+from ..storage.log import Change
+from ..storage.store import Store
+from .records import Count, Record, ShardNumber
+from .tail import LogTail
+from .tracing import RecordSpans
+
+HEARTBEAT_S = 3.0
+
+_SPAN_ATTRIBUTES = {"messaging.system": "globaltables.feed", "messaging.operation.type": "send"}
+
+
+class Cursor(Struct, frozen=True):
+    """A reader has this replica's writes in this shard, up to and including `after`."""
+
+    replica: str
+    shard: ShardNumber
+    after: Count
+
+
+async def follow(store: Store, cursors: list[Cursor]) -> AsyncGenerator[bytes]:
+    """Pages of records for ever, each a JSON array. An empty one shows that the feed is alive."""
+    await store.catalog.refresh()
+    after = {
+        (table.local_id, cursor.shard): cursor.after
+        for cursor in cursors
+        if (table := store.catalog.with_replica(cursor.replica))
+    }
+    with store.signals.watch("log") as watch:
+        tail = LogTail(store.database, watch, after, all_tables=False)
+        heartbeat_at = 0.0
+        while True:
+            changes = await tail.read(heartbeat_at - time.monotonic())
+            if changes or time.monotonic() >= heartbeat_at:
+                yield await _encode_page(store, changes)
+                heartbeat_at = time.monotonic() + HEARTBEAT_S
+
+
+async def read_range(store: Store, cursor: Cursor, until: int) -> bytes:
+    """One page of the records after the cursor, none beyond the number `until`."""
+    await store.catalog.refresh()
+    changes: list[Change] = []
+    if table := store.catalog.with_replica(cursor.replica):
+        after = {(table.local_id, cursor.shard): cursor.after}
+        changes, _ = await log.own_changes(store.database, after)
+    return await _encode_page(store, [each for each in changes if each.write.number <= until])
+
+
+async def _encode_page(store: Store, changes: list[Change]) -> bytes:
+    records: list[Record] = []
+    with RecordSpans("publish", SpanKind.PRODUCER, _SPAN_ATTRIBUTES) as spans:
+        for change in changes:
+            record = Record.of(await store.catalog.with_local_id(change.shard[0]), change)
+            record.traceparent = spans.hand_on(record, change.traceparent)
+            records.append(record)
+        return msgspec.json.encode(records)

@@ -1,0 +1,82 @@
+"""One write as it travels to other regions. docs/change-stream.md describes the format."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from ..storage.batch import Event
+from ..storage.log import Change
+from ..storage.tables import SHARD_COUNT, Table, region_of
+from ..storage.versions import Write
+
+FORMAT = 1
+
+_NULL = Raw(b"null")
+_VIEWS_WITH_OLD_IMAGE = ("OLD_IMAGE", "NEW_AND_OLD_IMAGES")
+
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+ShardNumber = Annotated[int, Meta(ge=0, lt=SHARD_COUNT)]
+
+
+class Record(Struct, omit_defaults=True, gc=False):
+    """Keys and images pass through as raw JSON, so no hop pays for parsing them."""
+
+    format: Literal[1]
+    table: str
+    table_id: str
+    region: str
+    replica: str
+    shard: ShardNumber
+    number: Count
+    timestamp_us: Count
+    committed_at_us: Count
+    seen: dict[str, Count]
+    event: Event | None
+    key: Raw
+    size: Annotated[int, Meta(ge=0, lt=2**31)]
+    new_image: Raw
+    old_image: Raw
+    traceparent: str | None = None  # in Kafka it is a header instead
+
+    @classmethod
+    def of(cls, table: Table, change: Change) -> "Record":
+        write = change.write
+        has_old_image = table.definition.stream_view in _VIEWS_WITH_OLD_IMAGE
+        return cls(
+            format=FORMAT,
+            table=table.name,
+            table_id=table.table_id,
+            region=region_of(write.replica),
+            replica=write.replica,
+            shard=change.shard[1],
+            number=write.number,
+            timestamp_us=write.timestamp_us,
+            committed_at_us=change.committed_at_us,
+            seen=write.seen,
+            event=change.event,
+            key=Raw(write.key),
+            size=write.size,
+            new_image=raw_image(write.image),
+            old_image=raw_image(change.old_image if has_old_image else None),
+        )
+
+    def write(self) -> Write:
+        return Write(
+            *(self.replica, self.number, self.timestamp_us, self.seen),
+            *(bytes(self.key), image_bytes(self.new_image), self.size),
+        )
+
+    def message_key(self) -> bytes:
+        return msgspec.json.encode({"table": self.table, "key": self.key})
+
+
+def raw_image(image: bytes | None) -> Raw:
+    return _NULL if image is None else Raw(image)
+
+
+def image_bytes(image: Raw) -> bytes | None:
+    return None if image == _NULL else bytes(image)
+
+
+decode_record = msgspec.json.Decoder(Record).decode
