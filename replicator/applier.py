@@ -14,7 +14,7 @@ from ..dynamodb.values import Item
 from ..storage.batch import ItemId, LinkPausedError, Outcome, StaleCatalogError, Way
 from ..storage.mutations import ApplyRun, Arrival
 from ..storage.store import Store
-from ..storage.tables import State, Table
+from ..storage.tables import State, Table, region_of
 from ..streams.records import Record
 from ..streams.tracing import RecordSpans
 from .tasks import gather_all
@@ -52,6 +52,8 @@ class Applier:
     def table_for(self, source: Source) -> Table | None:
         """The local replica, if it takes these writes now."""
         table = self._store.catalog.with_table_id(source.table_id)
+        if region_of(source.replica) != self._origin:
+            return None
         # A writer need not be a known member yet: its record shows that it is one.
         if table and table.takes_changes and table.members.get(source.replica) is not State.LEFT:
             return table

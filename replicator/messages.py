@@ -1,6 +1,8 @@
 """What regions say to each other under `/_peer/v1/`, besides records and statuses."""
 
-from msgspec import Raw, Struct
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
 
 from ..dynamodb.tables import TableDefinition
 from ..storage.tables import Members
@@ -91,10 +93,16 @@ class BucketDigestsRequest(Struct):
 
 class ItemDigestsRequest(Struct):
     replica: str
-    bucket: int
+    bucket: Annotated[int, Meta(ge=0, le=255)]
 
 
-class LinkRequest(Struct):
-    """Names a link into the region that is called. No origin means all of them."""
+class PauseRequest(Struct):
+    """Pauses the link from `origin` into the region that is called."""
 
-    origin: str | None = None
+    origin: str
+
+
+class HealRequest(Struct):
+    """Without an origin, heals every link into the region that is called."""
+
+    origin: str | None

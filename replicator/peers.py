@@ -49,18 +49,11 @@ class Peer:
             "content-type": "application/json",
         }
 
-    @retry(
-        retry=retry_if_exception(_may_pass_at_once),
-        stop=stop_after_attempt(MAX_ATTEMPTS),
-        wait=wait_random_exponential(0.02, 0.2),
-        reraise=True,
-    )
     async def call(
         self, route: str, request: Struct, answer: type[Answer], timeout_s: float = READ_TIMEOUT_S
     ) -> Answer:
         """Every peer call can be repeated safely."""
-        async with self._post(route, request, timeout_s) as response:
-            return self._decode(await response.aread(), answer)
+        return self._decode(await self._read(route, request, timeout_s), answer)
 
     async def stream(
         self, route: str, request: Struct, page: type[Answer]
@@ -75,6 +68,16 @@ class Peer:
                     yield self._decode(b"".join([*unfinished, line_end]), page)
                     unfinished.clear()
                 unfinished.append(rest)
+
+    @retry(
+        retry=retry_if_exception(_may_pass_at_once),
+        stop=stop_after_attempt(MAX_ATTEMPTS),
+        wait=wait_random_exponential(0.02, 0.2),
+        reraise=True,
+    )
+    async def _read(self, route: str, request: Struct, timeout_s: float) -> bytes:
+        async with self._post(route, request, timeout_s) as response:
+            return await response.aread()
 
     @asynccontextmanager
     async def _post(

@@ -81,3 +81,14 @@ class TableComparison(Struct, frozen=True):
 class Verification(Struct, frozen=True):
     equal: bool
     tables: list[TableComparison]
+
+
+class Link(Struct, frozen=True):
+    origin: str
+    destination: str
+
+
+class FaultReport(Struct, frozen=True):
+    """The links that were paused or healed."""
+
+    links: list[Link]

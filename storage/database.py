@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
@@ -78,15 +78,19 @@ class Database:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        with self._translating_errors():
+        try:
             async with self._pool.acquire(timeout=STATEMENT_TIMEOUT_S) as connection:
                 yield connection
+        except _CONNECTION_ERRORS as error:
+            raise self._unavailable(error) from error
 
     @asynccontextmanager
     async def own_connection(self) -> AsyncIterator["asyncpg.Connection[Any]"]:
         """For work that holds a connection for long, or changes its session."""
-        with self._translating_errors():
+        try:
             connection = await asyncpg.connect(**self._options)
+        except (*_CONNECTION_ERRORS, asyncpg.PostgresError, ValueError, OverflowError) as error:
+            raise self._unavailable(error) from error
         try:
             await _use_msgspec_for_json(connection)
             yield connection
@@ -135,13 +139,6 @@ class Database:
             if connection.is_closed():
                 raise self._unavailable("the connection was lost") from None
             raise
-
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except _CONNECTION_ERRORS as error:
-            raise self._unavailable(error) from error
 
     def _unavailable(self, cause: object) -> DatabaseUnavailableError:
         if isinstance(cause, DatabaseUnavailableError):

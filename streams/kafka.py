@@ -49,7 +49,6 @@ class Topic:
 
     async def ensure(self) -> None:
         """Readers call this too, or a broker might create the topic with its own defaults."""
-        admin = AIOKafkaAdminClient(bootstrap_servers=self.brokers, client_id=_CLIENT_ID)
         wanted = NewTopic(
             self.name,
             num_partitions=PARTITION_COUNT,
@@ -57,14 +56,24 @@ class Topic:
             replica_assignments={},
             topic_configs={"max.message.bytes": str(MAX_MESSAGE_BYTES)},
         )
+        async with self._admin() as admin:
+            if self.name not in await admin.list_topics():
+                response: Any = await admin.create_topics([wanted])
+                ((_, code, *detail),) = response.topic_errors
+                if code not in (0, TopicAlreadyExistsError.errno):
+                    raise for_code(code)(*detail)
+
+    async def delete(self) -> None:
+        async with self._admin() as admin:
+            await admin.delete_topics([self.name])
+
+    @asynccontextmanager
+    async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
+        admin = AIOKafkaAdminClient(bootstrap_servers=self.brokers, client_id=_CLIENT_ID)
         try:
             async with self.bounded():
                 await admin.start()
-                if self.name not in await admin.list_topics():
-                    response: Any = await admin.create_topics([wanted])
-                    ((_, code, *detail),) = response.topic_errors
-                    if code not in (0, TopicAlreadyExistsError.errno):
-                        raise for_code(code)(*detail)
+                yield admin
         finally:
             await _close(admin.close())
 

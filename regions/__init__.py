@@ -1,0 +1,1 @@
+"""A region as a service, and the gateway in front of them all."""

@@ -1,0 +1,176 @@
+"""A cluster's configuration: a TOML file, overridden by environment variables."""
+
+import codecs
+import logging
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from . import settings
+from .errors import SetupError
+from .settings import LOOPBACK, MAX_REGIONS, Address, Transport, suggest
+
+Parsed = TypeVar("Parsed")
+
+DEFAULT_PATH = Path(__file__).with_name("default.toml")
+VARIABLE_PREFIX = "GLOBALTABLES_"
+MAX_FILE_BYTES = 1024 * 1024
+
+_VARIABLES_OF_OTHERS = {f"{VARIABLE_PREFIX}ENDPOINT", f"{VARIABLE_PREFIX}CACHE_DIR"}
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RegionConfig:
+    name: str
+    endpoint: str
+    listen: Address
+    postgres: str | None
+    kafka: str | None
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    cluster_id: str
+    transport: Transport
+    gateway_listen: Address
+    regions: dict[str, RegionConfig]
+
+    @property
+    def endpoints(self) -> dict[str, str]:
+        return {name: region.endpoint for name, region in self.regions.items()}
+
+    def region(self, name: str) -> RegionConfig:
+        if name not in self.regions:
+            raise SetupError(f"{self.path} has no region {name!r}; {suggest(name, self.regions)}")
+        return self.regions[name]
+
+    def how_to_set(self, region: str, key: str) -> str:
+        return f"{key} under [regions.{region}] in {self.path}, or {_variable(region, key)}"
+
+
+def load_config(path: Path, environment: Mapping[str, str]) -> Config:
+    variables = set(_VARIABLES_OF_OTHERS)
+    top = _Section(path, (), _read(path), environment, variables)
+    cluster_id = top.get("cluster_id", settings.parse_name) or "default"
+    transport = top.get("transport", settings.parse_transport) or "kafka"
+    gateway = top.section("gateway")
+    gateway_listen = gateway.get("listen", settings.parse_address) or Address(LOOPBACK, 8000)
+    gateway.refuse_the_rest()
+    listed = top.section("regions")
+    top.refuse_the_rest()
+    regions = {name: _region(name, listed.section(name)) for name in listed.values}
+
+    if not 1 <= len(regions) <= MAX_REGIONS:
+        raise SetupError(
+            f"{path} has {len(regions)} regions; give it 1 to {MAX_REGIONS} "
+            "sections such as [regions.us-east-1]"
+        )
+    if len({region.endpoint for region in regions.values()}) < len(regions):
+        raise SetupError(f"{path}: two regions have the same endpoint; give each its own")
+    for name in environment:
+        # Only a warning: Kubernetes makes such variables for a service called globaltables.
+        if name.startswith(VARIABLE_PREFIX) and name not in variables:
+            _logger.warning("%s is not a setting; %s", name, suggest(name, sorted(variables)))
+    return Config(path, cluster_id, transport, gateway_listen, regions)
+
+
+def _region(name: str, section: "_Section") -> RegionConfig:
+    try:
+        settings.parse_name(name)
+    except ValueError as cure:
+        raise SetupError(f"{section.path}: {name!r} cannot name a region; {cure}") from None
+    endpoint = section.get("endpoint", settings.parse_endpoint)
+    listen = section.get("listen", settings.parse_address)
+    postgres = section.get("postgres", settings.parse_dsn)
+    kafka = section.get("kafka", settings.parse_brokers)
+    section.refuse_the_rest()
+    if endpoint is None:
+        raise SetupError(
+            f"{section.path}: [regions.{name}] has no endpoint; "
+            'add one such as endpoint = "http://127.0.0.1:8001"'
+        )
+    listen = listen or Address(LOOPBACK, urlsplit(endpoint).port or 80)
+    return RegionConfig(name, endpoint, listen, postgres, kafka)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}; check --config") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise SetupError(f"{path} is over {MAX_FILE_BYTES} bytes; check --config")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeError:
+        raise SetupError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SetupError(f"{path} is not valid TOML: {error}; correct that line") from None
+
+
+def _variable(*words: str) -> str:
+    return VARIABLE_PREFIX + "_".join(words).upper().replace("-", "_")
+
+
+class _Section:
+    """One table of the file. It remembers what was asked of it, to refuse whatever was not."""
+
+    def __init__(
+        self,
+        path: Path,
+        names: tuple[str, ...],
+        values: dict[str, Any],
+        environment: Mapping[str, str],
+        variables: set[str],
+    ) -> None:
+        self.path = path
+        self.values = values
+        self._names = names
+        self._environment = environment
+        self._variables = variables
+        self._keys: list[str] = []
+
+    def get(self, key: str, parse: Callable[[str], Parsed]) -> Parsed | None:
+        variable = _variable(*self._names[-1:], key)
+        self._keys.append(key)
+        self._variables.add(variable)
+        if variable in self._environment:
+            source, value = variable, self._environment[variable]
+        elif key in self.values:
+            source, value = f"{self.path}: {self._dotted(key)}", self.values[key]
+        else:
+            return None
+        if not isinstance(value, str):
+            raise SetupError(f"{source} is not text; write its value in quotes")
+        try:
+            return parse(value.strip())
+        except ValueError as cure:
+            shown = "that" if key == "postgres" else repr(value)  # it may hold a password
+            raise SetupError(f"{source} cannot be {shown}; {cure}") from None
+
+    def section(self, key: str) -> "_Section":
+        self._keys.append(key)
+        values = self.values.get(key, {})
+        if not isinstance(values, dict):
+            dotted = self._dotted(key)
+            raise SetupError(f"{self.path}: {dotted} is not a section; write it as [{dotted}]")
+        return _Section(self.path, (*self._names, key), values, self._environment, self._variables)
+
+    def refuse_the_rest(self) -> None:
+        for key in self.values:
+            if key not in self._keys:
+                raise SetupError(
+                    f"{self.path}: {self._dotted(key)!r} is not a setting; "
+                    f"{suggest(key, self._keys)}"
+                )
+
+    def _dotted(self, key: str) -> str:
+        return ".".join((*self._names, key))

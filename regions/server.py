@@ -1,0 +1,81 @@
+"""Runs an HTTP server in the process's own event loop, until it is told to stop."""
+
+import asyncio
+import errno
+import logging
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from .errors import SetupError
+from .settings import Address
+
+KEEP_ALIVE_S = 75  # longer than clients keep a connection, so that they are the ones to close it
+MAX_SHUTDOWN_S = 3
+MAX_WAITING_CONNECTIONS = 2048
+
+
+def bind(address: Address, how_to_change: str, *, listen: bool = True) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind(address)
+        if listen:
+            listener.listen(MAX_WAITING_CONNECTIONS)
+    except (OSError, UnicodeError) as error:
+        listener.close()
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise SetupError(
+                f"port {address.port} on {address.host} is already in use; "
+                f"stop the program that has it, or choose another with {how_to_change}"
+            ) from None
+        reason = getattr(error, "strerror", None) or error
+        raise SetupError(
+            f"cannot listen on {address}: {reason}; choose another address with {how_to_change}"
+        ) from None
+    return listener
+
+
+def stop_on_signal() -> asyncio.Event:
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    return stopping
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the process has more to stop than this server
+
+
+@asynccontextmanager
+async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    """On the way out, requests in flight get a moment to finish."""
+    server = _Server(
+        uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            log_level=logging.ERROR,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=MAX_WAITING_CONNECTIONS,
+            timeout_keep_alive=KEEP_ALIVE_S,
+            timeout_graceful_shutdown=MAX_SHUTDOWN_S,
+        )
+    )
+    running = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await running

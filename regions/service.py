@@ -1,0 +1,132 @@
+"""One process of a region, with any of its three roles."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Literal, get_args
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ..replicator.membership import Membership
+from ..replicator.peers import Peers, connect_peers
+from ..replicator.replicator import replicate
+from ..storage.database import DatabaseUnavailableError
+from ..storage.janitor import purge_dropped_tables
+from ..storage.store import Store, WrongDatabaseError, open_store
+from ..storage.workers import Healthy, keep_running
+from ..streams.kafka import Topic
+from ..streams.publisher import Publisher
+from .admin import AdminApi
+from .api import DynamoDBApi
+from .config import Config, RegionConfig
+from .errors import SetupError
+from .peer_api import PeerApi
+from .routes import json_app, json_response
+from .server import bind, serving, stop_on_signal
+from .settings import Address
+from .telemetry import tracing
+from .wire import dynamodb_app
+
+Role = Literal["api", "publisher", "replicator"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_Workers = dict[str, Callable[[Healthy], Awaitable[None]]]
+_logger = logging.getLogger(__name__)
+
+
+async def serve_region(config: Config, name: str, roles: set[Role], listen: Address | None) -> None:
+    """Without the `api` role the process listens only if told where, and then for health checks."""
+    region = config.region(name)
+    topics = _topics(config, name, roles)
+    how_to_move = "--listen" if listen else config.how_to_set(name, "listen")
+    listen = listen or (region.listen if "api" in roles else None)
+    stopping = stop_on_signal()
+
+    async with AsyncExitStack() as stack:
+        listener = listen and stack.enter_context(bind(listen, how_to_move))
+        is_tracing = stack.enter_context(tracing(config.cluster_id, name))
+        store = await _open_store(stack, config, region)
+        peers = await stack.enter_async_context(connect_peers(config.cluster_id, config.endpoints))
+
+        tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        for worker in _workers(config, store, peers, roles, topics).items():
+            stack.callback(tasks.create_task(keep_running(store.database, *worker)).cancel)
+
+        if listener:
+            if "api" in roles:
+                app = _api_app(config, store, peers, stopping, is_tracing)
+            else:
+                app = json_app([_health_route(config, store)])
+            await stack.enter_async_context(serving(app, listener))
+        _logger.info(
+            "running %s%s", ", ".join(sorted(roles)), f" at {listen.url}" if listen else ""
+        )
+        await stopping.wait()
+
+
+def _topics(config: Config, name: str, roles: set[Role]) -> dict[str, Topic] | None:
+    """By origin, those that this process writes or reads."""
+    if config.transport == "direct":
+        return None
+    topics: dict[str, Topic] = {}
+    for origin, region in config.regions.items():
+        if ("publisher" if origin == name else "replicator") not in roles:
+            continue
+        if region.kafka is None:
+            raise SetupError(
+                f"{origin} has no Kafka broker; set {config.how_to_set(origin, 'kafka')}, "
+                'or use transport = "direct"'
+            )
+        topics[origin] = Topic.of_region(region.kafka, config.cluster_id, origin)
+    return topics
+
+
+async def _open_store(stack: AsyncExitStack, config: Config, region: RegionConfig) -> Store:
+    setting = config.how_to_set(region.name, "postgres")
+    if region.postgres is None:
+        raise SetupError(f"{region.name} has no database; set {setting}")
+    try:
+        store = open_store(region.postgres, config.cluster_id, region.name)
+        return await stack.enter_async_context(store)
+    except DatabaseUnavailableError as error:
+        raise SetupError(f"{error}; start or create that database, or correct {setting}") from None
+    except WrongDatabaseError as error:
+        raise SetupError(str(error)) from None
+
+
+def _workers(
+    config: Config, store: Store, peers: Peers, roles: set[Role], topics: dict[str, Topic] | None
+) -> _Workers:
+    workers: _Workers = {"signals": store.signals.relay}
+    if "publisher" in roles:
+        if topics is not None:
+            workers["publisher"] = Publisher(store, topics[store.region]).run
+        workers["janitor"] = partial(purge_dropped_tables, store, config.transport == "kafka")
+    if "replicator" in roles:
+        workers["replicator"] = partial(replicate, store, peers, topics)
+    return workers
+
+
+def _api_app(
+    config: Config, store: Store, peers: Peers, stopping: asyncio.Event, is_tracing: bool
+) -> ASGIApp:
+    membership = Membership(store, peers)
+    routes = [
+        _health_route(config, store),
+        *AdminApi(config, peers).routes(),
+        *PeerApi(config.cluster_id, store, membership, stopping).routes(),
+    ]
+    return dynamodb_app(DynamoDBApi(store, membership, tracing=is_tracing).answer, json_app(routes))
+
+
+def _health_route(config: Config, store: Store) -> Route:
+    async def health(_: Request) -> Response:
+        await store.database.fetch("SELECT 1")
+        return json_response({"cluster_id": config.cluster_id, "region": store.region})
+
+    return Route("/_health", health)

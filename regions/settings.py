@@ -1,0 +1,84 @@
+"""The kinds of value that a cluster is configured with, each with its check."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, cast, get_args
+from urllib.parse import urlsplit
+
+Transport = Literal["direct", "kafka"]
+
+LOOPBACK = "127.0.0.1"
+MAX_REGIONS = 16
+
+_HOST_AND_PORT = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        """Where a client on this machine finds a server that listens here."""
+        host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.host, self.host)
+        return f"http://{Address(host, self.port)}"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The cure for a word that is not among the choices."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(choices)}"
+
+
+# Each of these raises ValueError with the cure, and its caller says where the value came from.
+
+
+def parse_address(text: str) -> Address:
+    match = _HOST_AND_PORT.fullmatch(text)
+    if match is None or not 0 < int(match[3]) < 2**16:
+        raise ValueError("write a host and a port, such as 127.0.0.1:8000")
+    return Address(match[1] or match[2], int(match[3]))
+
+
+def parse_brokers(text: str) -> str:
+    try:
+        return ",".join(str(parse_address(broker.strip())) for broker in text.split(","))
+    except ValueError:
+        raise ValueError("write a host and a port, such as 127.0.0.1:9092") from None
+
+
+def parse_endpoint(text: str) -> str:
+    cure = ValueError("write a URL without a path, such as http://127.0.0.1:8000")
+    url = text.removesuffix("/")
+    scheme, _, authority = url.partition("://")
+    if scheme not in ("http", "https"):
+        raise cure
+    try:
+        parse_address(authority if urlsplit(url).port is not None else f"{authority}:80")
+    except ValueError:
+        raise cure from None
+    return url
+
+
+def parse_dsn(text: str) -> str:
+    if not re.fullmatch(r"postgres(ql)?://\S*", text):
+        raise ValueError("write a URL, such as postgresql://user:password@127.0.0.1:5432/database")
+    return text
+
+
+def parse_transport(text: str) -> Transport:
+    if text not in get_args(Transport):
+        raise ValueError(suggest(text, get_args(Transport)))
+    return cast(Transport, text)
+
+
+def parse_name(text: str) -> str:
+    """Of a region or a cluster. It becomes part of topic, database and variable names."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,31}", text) or text == "gateway":
+        raise ValueError("use up to 32 lower-case letters, digits and dashes, such as us-east-1")
+    return text
