@@ -6,14 +6,12 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from . import settings
 from .errors import SetupError
-from .settings import LOOPBACK, MAX_REGIONS, Address, Transport, suggest
-
-Parsed = TypeVar("Parsed")
+from .settings import LOOPBACK, MAX_REGIONS, Address, Parsed, Transport, parse_option, suggest
 
 DEFAULT_PATH = Path(__file__).with_name("default.toml")
 VARIABLE_PREFIX = "GLOBALTABLES_"
@@ -80,10 +78,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
 
 
 def _region(name: str, section: "_Section") -> RegionConfig:
-    try:
-        settings.parse_name(name)
-    except ValueError as cure:
-        raise SetupError(f"{section.path}: {name!r} cannot name a region; {cure}") from None
+    parse_option(f"{section.path}: a region's name", name, settings.parse_name)
     endpoint = section.get("endpoint", settings.parse_endpoint)
     listen = section.get("listen", settings.parse_address)
     postgres = section.get("postgres", settings.parse_dsn)
@@ -150,11 +145,7 @@ class _Section:
             return None
         if not isinstance(value, str):
             raise SetupError(f"{source} is not text; write its value in quotes")
-        try:
-            return parse(value.strip())
-        except ValueError as cure:
-            shown = "that" if key == "postgres" else repr(value)  # it may hold a password
-            raise SetupError(f"{source} cannot be {shown}; {cure}") from None
+        return parse_option(source, value.strip(), parse)
 
     def section(self, key: str) -> "_Section":
         self._keys.append(key)

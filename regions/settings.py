@@ -2,10 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, cast, get_args
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple, TypeVar, cast, get_args
 from urllib.parse import urlsplit
 
+from .errors import SetupError
+
+Parsed = TypeVar("Parsed")
 Transport = Literal["direct", "kafka"]
 
 LOOPBACK = "127.0.0.1"
@@ -35,7 +38,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(choices)}"
 
 
-# Each of these raises ValueError with the cure, and its caller says where the value came from.
+def parse_option(source: str, text: str, parse: Callable[[str], Parsed]) -> Parsed:
+    """Runs one of the parsers below. They raise ValueError with the cure; this adds the cause."""
+    try:
+        return parse(text)
+    except ValueError as cure:
+        shown = "that" if parse is parse_dsn else repr(text)  # it may hold a password
+        raise SetupError(f"{source} cannot be {shown}; {cure}") from None
 
 
 def parse_address(text: str) -> Address:

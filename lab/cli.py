@@ -1,0 +1,245 @@
+"""The `globaltables` command.
+
+Commands import their servers only when they run, so that `status` and its kind start quickly.
+"""
+
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from ..regions.config import DEFAULT_PATH, Config, load_config
+from ..regions.errors import SetupError
+from ..regions.settings import LOOPBACK, parse_address, parse_option, parse_transport, suggest
+from ..replicator.reports import WaitReport
+from . import display
+from .cluster import DEFAULT_ENDPOINT, ENDPOINT_VARIABLE, Cluster, ClusterError, WaitTimeoutError
+from .display import console
+from .durations import parse_seconds
+
+Report = TypeVar("Report")
+
+DOES_NOT_HOLD = 1
+CANNOT_RUN = 2
+
+_PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
+app = typer.Typer(
+    help="DynamoDB global tables that you run yourself.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    **_PLAIN,
+)
+fault = typer.Typer(help="Break replication on purpose. `heal` mends it.", **_PLAIN)
+app.add_typer(fault, name="fault")
+
+
+def _option(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **more)
+
+
+Endpoint = Annotated[
+    str, _option("URL", "The cluster's gateway, or any region.", envvar=ENDPOINT_VARIABLE)
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
+TableName = Annotated[str | None, _option("NAME", "Only this table.")]
+ConfigFile = Annotated[
+    Path, _option("FILE", "The cluster's TOML file.", show_default="three regions on 127.0.0.1")
+]
+
+
+@app.command()
+def up(
+    regions: Annotated[
+        str | None,
+        _option("NAMES", "Comma-separated.", show_default="us-east-1,eu-west-1,ap-northeast-1"),
+    ] = None,
+    host: Annotated[str, _option("ADDRESS", "Where the gateway and regions listen.")] = LOOPBACK,
+    port: Annotated[int, _option("NUMBER", "The gateway's port; 0 picks free ones.")] = 8000,
+    data_dir: Annotated[Path, _option("DIR", "Where data and logs are kept.")] = Path(
+        ".globaltables"
+    ),
+    transport: Annotated[
+        str | None, _option("direct|kafka", "How changes travel.", show_default="direct")
+    ] = None,
+    postgres: Annotated[str | None, _option("DSN", "Use this server, and start none.")] = None,
+    kafka: Annotated[str | None, _option("HOST:PORT", "Use this broker, and start none.")] = None,
+) -> None:
+    """Run a cluster on this machine, until Ctrl-C."""
+    _interrupt_on_signals()
+    with suppress(KeyboardInterrupt):
+        from .local.launch import launch
+        from .local.options import Options
+
+        _start_logging("up")
+        names = None if regions is None else [name.strip() for name in regions.split(",")]
+        with launch(Options(names, host, port, data_dir, transport, postgres, kafka)) as cluster:
+            rows = [("Gateway", cluster.endpoint), *cluster.region_endpoints.items()]
+            rows += [("Kafka", cluster.kafka)] if cluster.kafka else []
+            display.show_columns([*rows, ("Data and logs", str(cluster.data_dir))])
+            console.print(f"\nexport AWS_ENDPOINT_URL_DYNAMODB={cluster.endpoint}\n")
+            console.print("Ready. Ctrl-C stops it.", style="green")
+            while True:
+                time.sleep(3600)
+
+
+@app.command()
+def demo(
+    transport: Annotated[str, _option("direct|kafka", "How changes travel.")] = "direct",
+) -> None:
+    """Show replication, a partition and a conflict on a throwaway cluster."""
+    _interrupt_on_signals()
+    from .demo import run_demo
+
+    if not run_demo(parse_option("--transport", transport, parse_transport)):
+        raise typer.Exit(DOES_NOT_HOLD)
+
+
+@app.command()
+def serve(
+    region: Annotated[str, _option("NAME", "The region that this process belongs to.")],
+    config: ConfigFile = DEFAULT_PATH,
+    roles: Annotated[str, _option("NAMES", "Comma-separated.")] = "api,publisher,replicator",
+    listen: Annotated[
+        str | None, _option("HOST:PORT", "Instead of the configured address.")
+    ] = None,
+) -> None:
+    """Run one process of a region, on your own PostgreSQL and Kafka."""
+    from ..regions.service import ROLES, Role, serve_region
+
+    wanted: set[Role] = set()
+    for role in map(str.strip, roles.split(",")):
+        if role not in ROLES:
+            raise SetupError(f"--roles cannot hold {role!r}; {suggest(role, ROLES)}")
+        wanted.add(role)
+    address = None if listen is None else parse_option("--listen", listen, parse_address)
+    _run_service(region, config, lambda loaded: serve_region(loaded, region, wanted, address))
+
+
+@app.command()
+def gateway(config: ConfigFile = DEFAULT_PATH) -> None:
+    """Run the one endpoint that routes each request to its region."""
+    from ..regions.gateway import serve_gateway
+
+    _run_service("gateway", config, serve_gateway)
+
+
+@app.command()
+def status(
+    table: TableName = None, endpoint: Endpoint = DEFAULT_ENDPOINT, json: AsJson = False
+) -> None:
+    """Show the regions, tables and links."""
+    _show(Cluster(endpoint).status(table), json, display.show_status)
+
+
+@app.command()
+def wait(
+    table: TableName = None,
+    timeout: Annotated[str, _option("DURATION", "How long to wait.")] = "30s",
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Wait until all earlier writes are everywhere. Exits 1 on time-out."""
+    report = WaitReport(caught_up=True, waiting_for=[])
+    try:
+        Cluster(endpoint).wait(table, parse_option("--timeout", timeout, parse_seconds))
+    except WaitTimeoutError as error:
+        report = WaitReport(caught_up=False, waiting_for=error.waiting_for)
+    _show(report, json, display.show_wait, holds=report.caught_up)
+
+
+@app.command()
+def verify(
+    table: TableName = None, endpoint: Endpoint = DEFAULT_ENDPOINT, json: AsJson = False
+) -> None:
+    """Check that the replicas hold the same items. Exits 1 if not."""
+    report = Cluster(endpoint).verify(table)
+    _show(report, json, display.show_verification, holds=report.equal)
+
+
+@fault.command()
+def pause(
+    origin: Annotated[str, typer.Argument(metavar="FROM")],
+    destination: Annotated[str, typer.Argument(metavar="TO")],
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Hold changes on their way from one region to another."""
+    _show(Cluster(endpoint).pause(origin, destination), json, display.show_paused)
+
+
+@fault.command()
+def isolate(
+    region: Annotated[str, typer.Argument(metavar="REGION")],
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Pause every link into and out of a region."""
+    _show(Cluster(endpoint).isolate(region), json, display.show_paused)
+
+
+@app.command()
+def heal(
+    origin: Annotated[str | None, typer.Argument(metavar="[FROM")] = None,
+    destination: Annotated[str | None, typer.Argument(metavar="TO]")] = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Clear the faults on one link, or on all."""
+    _show(Cluster(endpoint).heal(origin, destination), json, display.show_healed)
+
+
+def main() -> None:
+    try:
+        app(prog_name="globaltables")
+    except (SetupError, ClusterError, WaitTimeoutError) as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        sys.exit(DOES_NOT_HOLD if isinstance(error, WaitTimeoutError) else CANNOT_RUN)
+
+
+def _show(
+    report: Report, as_json: bool, show: Callable[[Report], None], holds: bool = True
+) -> None:
+    if as_json:
+        display.show_json(report)
+    else:
+        show(report)
+    if not holds:
+        raise typer.Exit(DOES_NOT_HOLD)
+
+
+def _run_service(
+    name: str, config: Path, service: Callable[[Config], Coroutine[Any, Any, None]]
+) -> None:
+    import uvloop
+
+    _start_logging(name)
+    uvloop.run(service(load_config(config, os.environ)))
+
+
+def _start_logging(name: str) -> None:
+    line = f"%(asctime)s %(levelname)s {name.replace('%', '%%')}: %(message)s"
+    logging.basicConfig(format=line, level=logging.WARNING)
+    logging.getLogger("globaltables").setLevel(logging.INFO)
+    # It logs each failed retry. The workers report the problem once instead.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+
+
+def _interrupt_on_signals() -> None:
+    """The first signal unwinds the stack, which stops the children. More would cut that short."""
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in signals:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as in nohup
+            signal.signal(number, interrupt)

@@ -1,0 +1,118 @@
+"""A tour in half a minute: replication, a partition, a conflict and its outcome."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..regions.settings import Transport
+from .cluster import Cluster, WaitTimeoutError
+from .display import console, count, show_columns, show_verification
+from .local.folder import DEFAULT_REGIONS
+
+TABLE = "orders"
+KEY = {"id": {"S": "order-1"}}
+MAX_LAG_S = 30
+
+
+def run_demo(transport: Transport) -> bool:
+    """True if the replicas end equal."""
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    through = "Apache Kafka" if transport == "kafka" else "their HTTP feeds"
+    _step(f"Starting three regions on PostgreSQL, replicating through {through}")
+    with Cluster.start(transport=transport) as cluster:
+        _say(f"{', '.join(DEFAULT_REGIONS)} answer at {cluster.endpoint}")
+        clients = {region: cluster.client(region) for region in DEFAULT_REGIONS}
+        _create_global_table(cluster, clients)
+        _show_lag(clients)
+        _show_conflict(cluster, clients)
+
+        _step("Checking that the replicas are equal")
+        verification = cluster.verify(TABLE)
+        console.print("   ", end="")
+        show_verification(verification)
+        _step("Stopping")
+    console.print("\nKeep a cluster running with `globaltables up`.")
+    return verification.equal
+
+
+def _create_global_table(cluster: Cluster, clients: dict[str, Any]) -> None:
+    home, *others = clients
+    _step(f"Creating the global table {TABLE} with boto3")
+    clients[home].create_table(
+        TableName=TABLE,
+        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+        BillingMode="PAY_PER_REQUEST",
+    )
+    for region in others:
+        update = {"Create": {"RegionName": region}}
+        clients[home].update_table(TableName=TABLE, ReplicaUpdates=[update])
+        cluster.wait(TABLE)
+    for replica in clients[home].describe_table(TableName=TABLE)["Table"]["Replicas"]:
+        _say(f"replica in {replica['RegionName']}: {replica['ReplicaStatus']}")
+
+
+def _show_lag(clients: dict[str, Any]) -> None:
+    home, *others = clients
+    _step(f"Writing status=placed in {home}, and watching it arrive")
+    for region in others:
+        _read(clients[region])  # opens the connection, which is no part of the lag
+    _write(clients[home], "placed")
+    acknowledged = time.perf_counter()
+
+    def lag_ms(region: str) -> float:
+        while _read(clients[region]) != "placed":
+            if time.perf_counter() - acknowledged > MAX_LAG_S:
+                raise WaitTimeoutError([f"{region} lacks the write from {home}"])
+        return 1000 * (time.perf_counter() - acknowledged)
+
+    with ThreadPoolExecutor() as pool:
+        lags = list(pool.map(lag_ms, others))
+    rows = [(each, f"read it after {lag:.1f} ms") for each, lag in zip(others, lags, strict=True)]
+    show_columns(rows, indent="   ")
+
+
+def _show_conflict(cluster: Cluster, clients: dict[str, Any]) -> None:
+    home, cut_off, _ = clients
+    _step(f"Cutting {cut_off} off, and writing the same key on both sides")
+    cluster.isolate(cut_off)
+    writes = {"cancelled": cut_off, "shipped": home}
+    for status, region in writes.items():
+        _write(clients[region], status)
+        _say(f"{region} acknowledged status={status}")
+    _show_items({region: clients[region] for region in writes.values()})
+
+    _step("Healing")
+    cluster.heal()
+    cluster.wait(TABLE)
+    _show_items(clients)
+    winner = _read(clients[home])
+    for status, region in writes.items():
+        fate = "won everywhere" if status == winner else "was acknowledged, and is lost"
+        _say(f"status={status} from {region} {fate}")
+    links = cluster.status(TABLE).links
+    witnesses = {link.destination for link in links if link.conflicts}
+    _say(f"{count(len(witnesses), 'region')} recorded the conflict; AWS would record none")
+
+
+def _write(client: Any, status: str) -> None:
+    client.put_item(TableName=TABLE, Item={**KEY, "status": {"S": status}})
+
+
+def _read(client: Any) -> str | None:
+    item = client.get_item(TableName=TABLE, Key=KEY).get("Item")
+    return item["status"]["S"] if item else None
+
+
+def _show_items(clients: dict[str, Any]) -> None:
+    rows = [(region, f"reads status={_read(client)}") for region, client in clients.items()]
+    show_columns(rows, indent="   ")
+
+
+def _step(title: str) -> None:
+    console.print(f"\n== {title}", style="bold cyan")
+
+
+def _say(line: str) -> None:
+    console.print(f"   {line}")

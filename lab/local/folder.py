@@ -1,0 +1,99 @@
+"""A local cluster's data folder: what it remembers, and who may use it."""
+
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ...regions.errors import SetupError
+from ...regions.settings import Transport
+from .processes import READY_POLL_S, STOP_GRACE_S, Workspace
+
+DEFAULT_REGIONS = ("us-east-1", "eu-west-1", "ap-northeast-1")
+
+
+class Memory(Struct, frozen=True, kw_only=True):
+    """`state.json`: what `up` needs to bring the same cluster back."""
+
+    format: Literal[1] = 1
+    cluster_id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
+    regions: tuple[str, ...] = DEFAULT_REGIONS
+    transport: Transport = "direct"
+    postgres_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    own_postgres: bool = True  # or the user's, named with --postgres
+
+
+class DataFolder:
+    def __init__(self, path: Path, workspace: Workspace) -> None:
+        self.path = path
+        self.workspace = workspace
+
+    def recall(self) -> Memory | None:
+        file = self.path / "state.json"
+        try:
+            return msgspec.json.decode(file.read_bytes(), type=Memory)
+        except FileNotFoundError:
+            return None
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise SetupError(
+                f"{file} is damaged or from a later release ({error}); "
+                "restore it, upgrade globaltables, or choose another --data-dir"
+            ) from None
+
+    def remember(self, memory: Memory) -> None:
+        self.write("state.json", as_json(memory), private=True)
+
+    def write(self, name: str, content: bytes, *, private: bool = False) -> Path:
+        """Readers see the old file or the new one, never a part."""
+        draft = self.path / f"{name}.new"
+        mode = 0o600 if private else 0o644
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        return draft.replace(self.path / name)
+
+
+def as_json(content: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(content)) + b"\n"
+
+
+@contextmanager
+def claim_folder(path: Path) -> Iterator[DataFolder]:
+    """One lock is ours. The other is held by our children too, who outlast a kill by a moment."""
+    path = path.absolute()
+    try:
+        if not path.exists():
+            path.mkdir(parents=True, exist_ok=True)
+            (path / ".gitignore").write_text("*\n")
+        ours, theirs = (path / "up.lock").open("w"), (path / "children.lock").open("w")
+    except OSError as error:
+        raise SetupError(
+            f"cannot use {path} for data: {error.strerror}; choose another --data-dir"
+        ) from None
+    with ours, theirs:
+        if not (_lock(ours, wait_s=0) and _lock(theirs, wait_s=2 * STOP_GRACE_S)):
+            raise SetupError(
+                f"another cluster is running in {path}; stop it, or choose another --data-dir"
+            )
+        yield DataFolder(path, Workspace(path / "logs", (theirs.fileno(),)))
+
+
+def _lock(file: IO[str], wait_s: float) -> bool:
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(READY_POLL_S)
+        else:
+            return True

@@ -1,0 +1,201 @@
+"""Starts a local cluster: its servers, a process for each region, and the gateway."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from ...regions.config import VARIABLE_PREFIX
+from ...regions.errors import SetupError
+from ...regions.settings import Address
+from .folder import DataFolder, Memory, as_json, claim_folder
+from .kafka import LocalKafka
+from .options import Options
+from .ports import Ports
+from .postgres import LocalPostgres, create_databases, database_dsn, drop_databases
+from .processes import Child, Workspace, run_coroutine
+from .supervisor import supervising
+
+HEALTH_TIMEOUT_S = 1
+
+
+@dataclass(frozen=True)
+class LocalCluster:
+    data_dir: Path
+    endpoint: str
+    region_endpoints: dict[str, str]
+    kafka: str | None
+
+
+@contextmanager
+def launch(options: Options) -> Iterator[LocalCluster]:
+    """Returns once every region answers. On the way out, stops all that it started."""
+    with ExitStack() as stack:
+        path = options.data_dir or stack.enter_context(_temporary_folder())
+        folder = stack.enter_context(claim_folder(path))
+        (folder.path / "cluster.json").unlink(missing_ok=True)  # its presence means ready
+        memory = options.applied_to(folder.recall())
+
+        ports = stack.enter_context(Ports())
+        gateway = ports.take(options.host, options.port)
+        addresses = {
+            region: ports.take_or_any(options.host, options.port and options.port + offset)
+            for offset, region in enumerate(memory.regions, start=1)
+        }
+        servers, databases, kafka = _start_servers(stack, options, folder, memory, ports)
+
+        config = _config(memory, gateway, addresses, databases, kafka)
+        config_file = folder.write("config.toml", config.encode(), private=True)
+        services = {
+            region: service(
+                region, folder.workspace, "serve", "--region", region, "--config", config_file
+            )
+            for region in memory.regions
+        }
+        services["gateway"] = service(
+            "gateway", folder.workspace, "gateway", "--config", config_file
+        )
+        stack.callback(_stop_together, services.values())
+        _start_together(services, {**addresses, "gateway": gateway})
+
+        endpoints = {region: address.url for region, address in addresses.items()}
+        cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka)
+        announce = partial(_announce, folder, cluster, services)
+        stack.callback((folder.path / "cluster.json").unlink, missing_ok=True)
+        announce()
+        stack.enter_context(supervising([*servers, *services.values()], announce))
+        yield cluster
+
+
+def service(name: str, workspace: Workspace, *arguments: str | Path) -> Child:
+    """A `globaltables` command, which the caller's own GLOBALTABLES_* settings cannot redirect."""
+    environment = {
+        key: value for key, value in os.environ.items() if not key.startswith(VARIABLE_PREFIX)
+    }
+    # -P keeps the working folder off sys.path, where a user's module could shadow a library.
+    command = [sys.executable, "-P", "-m", "globaltables.lab", *arguments]
+    return Child(name, workspace, command, environment)
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    path = Path(tempfile.mkdtemp(prefix="globaltables-"))
+    keep_logs = False
+    try:
+        yield path
+    except SetupError as error:
+        keep_logs = str(path) in str(error)
+        raise
+    finally:
+        for each in (path / "postgres", path / "kafka") if keep_logs else (path,):
+            shutil.rmtree(each, ignore_errors=True)
+
+
+def _start_servers(
+    stack: ExitStack, options: Options, folder: DataFolder, memory: Memory, ports: Ports
+) -> tuple[list[Child], dict[str, str], str | None]:
+    """Gives the servers that are ours to supervise, each region's database, and the brokers."""
+    workspace, kafka, postgres_dsn = folder.workspace, options.kafka, options.postgres
+    starting: list[tuple[Child, Callable[[], bool]]] = []
+    if memory.transport == "kafka" and kafka is None:
+        broker = LocalKafka(folder.path / "kafka", ports.take(), ports.take(), workspace)
+        starting.append((stack.enter_context(broker.running()), broker.answers))
+        kafka = str(broker.address)
+    if postgres_dsn is None:
+        folder.remember(memory)  # the password, before there is a server that needs it
+        password = memory.postgres_password
+        postgres = LocalPostgres(folder.path / "postgres", ports.take(), password, workspace)
+        starting.append((stack.enter_context(postgres.running()), postgres.answers))
+        postgres_dsn = postgres.dsn
+    for server, answers in starting:
+        server.wait_until_ready(answers)
+
+    names = {
+        region: f"globaltables_{memory.cluster_id}_{region}".replace("-", "_")
+        for region in memory.regions
+    }
+    create_databases(postgres_dsn, names.values())
+    folder.remember(memory)
+    if options.data_dir is None:
+        stack.callback(_clean_users_servers, options, memory, names.values())
+    databases = {region: database_dsn(postgres_dsn, name) for region, name in names.items()}
+    return [server for server, _ in starting], databases, kafka
+
+
+def _clean_users_servers(options: Options, memory: Memory, databases: Iterable[str]) -> None:
+    """A temporary cluster leaves nothing on servers that are not its own, if it can reach them."""
+    if options.postgres:
+        with suppress(ConnectionError):
+            drop_databases(options.postgres, databases)
+    if options.kafka:
+        from ...streams.kafka import Topic
+
+        with suppress(ConnectionError):
+            for region in memory.regions:
+                run_coroutine(Topic.of_region(options.kafka, memory.cluster_id, region).delete())
+
+
+def _config(
+    memory: Memory,
+    gateway: Address,
+    addresses: dict[str, Address],
+    databases: dict[str, str],
+    kafka: str | None,
+) -> str:
+    def settings(**values: object) -> str:
+        return "".join(
+            f"{key} = {json.dumps(str(value), ensure_ascii=False)}\n"  # also a TOML string
+            for key, value in values.items()
+            if value is not None
+        )
+
+    sections = [
+        "# Written by `globaltables up` at each start.\n"
+        + settings(cluster_id=memory.cluster_id, transport=memory.transport),
+        "[gateway]\n" + settings(listen=gateway),
+    ]
+    sections += (
+        f"[regions.{region}]\n"
+        + settings(endpoint=address.url, listen=address, postgres=databases[region], kafka=kafka)
+        for region, address in addresses.items()
+    )
+    return "\n".join(sections)
+
+
+def _start_together(services: dict[str, Child], addresses: dict[str, Address]) -> None:
+    for child in services.values():
+        child.start()
+    with httpx.Client(timeout=HEALTH_TIMEOUT_S, trust_env=False) as http:
+        for name, child in services.items():
+            child.wait_until_ready(partial(_is_healthy, http, addresses[name]))
+
+
+def _is_healthy(http: httpx.Client, address: Address) -> bool:
+    try:
+        return http.get(f"{address.url}/_health").is_success
+    except httpx.TransportError:
+        return False
+
+
+def _stop_together(children: Iterable[Child]) -> None:
+    for child in children:
+        child.ask_to_stop()
+    for child in children:
+        child.stop()
+
+
+def _announce(folder: DataFolder, cluster: LocalCluster, services: dict[str, Child]) -> None:
+    regions = {
+        region: {"endpoint": endpoint, "pid": services[region].pid}
+        for region, endpoint in cluster.region_endpoints.items()
+    }
+    content = {"endpoint": cluster.endpoint, "kafka": cluster.kafka, "regions": regions}
+    folder.write("cluster.json", as_json(content))

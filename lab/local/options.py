@@ -1,0 +1,65 @@
+"""What `up` and `Cluster.start` are asked for, checked before anything starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...regions import settings
+from ...regions.errors import SetupError
+from ...regions.settings import LOOPBACK, MAX_REGIONS, parse_option
+from .folder import Memory
+from .ports import MAX_PORT
+
+
+@dataclass(frozen=True)
+class Options:
+    """No `data_dir` means a temporary one. Regions and transport default to the folder's last."""
+
+    regions: Sequence[str] | None = None
+    host: str = LOOPBACK
+    port: int = 0
+    data_dir: Path | None = None
+    transport: str | None = None
+    postgres: str | None = None
+    kafka: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.regions is not None:
+            if isinstance(self.regions, str) or not 1 <= len(self.regions) <= MAX_REGIONS:
+                raise SetupError(f"--regions needs a list of 1 to {MAX_REGIONS} names")
+            for region in self.regions:
+                parse_option("a region's name", region, settings.parse_name)
+                if self.regions.count(region) > 1:
+                    raise SetupError(f"--regions has {region} twice; name each once")
+        if not 0 <= self.port <= MAX_PORT:
+            raise SetupError(f"--port cannot be {self.port}; use 1 to {MAX_PORT}, or 0 for any")
+        if not self.host:
+            raise SetupError(f"--host cannot be empty; use an address such as {LOOPBACK}")
+        if self.transport is not None:
+            parse_option("--transport", self.transport, settings.parse_transport)
+        if self.postgres is not None:
+            parse_option("--postgres", self.postgres, settings.parse_dsn)
+        if self.kafka is not None:
+            parse_option("--kafka", self.kafka, settings.parse_brokers)
+            if self.transport == "direct":
+                raise SetupError("--transport direct uses no broker; drop it, or drop --kafka")
+
+    def applied_to(self, memory: Memory | None) -> Memory:
+        own_postgres = self.postgres is None
+        if memory is None:
+            memory = Memory(own_postgres=own_postgres)
+        elif dropped := [each for each in memory.regions if each not in (self.regions or [each])]:
+            raise SetupError(
+                f"the cluster in {self.data_dir} also has {', '.join(dropped)}; "
+                "add that to --regions, or choose another --data-dir"
+            )
+        elif memory.own_postgres != own_postgres:
+            cure = "drop --postgres" if memory.own_postgres else "name it with --postgres"
+            raise SetupError(
+                f"the cluster in {self.data_dir} keeps its data in another PostgreSQL server; "
+                f"{cure}, or choose another --data-dir"
+            )
+        transport = self.transport or ("kafka" if self.kafka else memory.transport)
+        return replace(memory, regions=tuple(self.regions or memory.regions), transport=transport)

@@ -1,0 +1,124 @@
+"""Child processes that never outlive this one."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...regions.errors import SetupError
+
+Result = TypeVar("Result")
+
+STOP_GRACE_S = 8
+START_TIMEOUT_S = 120
+READY_POLL_S = 0.03
+MAX_LOG_TAIL_BYTES = 4096
+
+_TETHER = Path(__file__).with_name("tether.py")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where children log, and the open files that each holds for as long as it lives."""
+
+    logs: Path
+    held_descriptors: tuple[int, ...] = ()
+
+
+@dataclass
+class Child:
+    name: str
+    workspace: Workspace
+    command: Sequence[str | Path]
+    environment: Mapping[str, str] | None = None
+    stop_signal: signal.Signals = signal.SIGTERM
+    options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for Popen
+    pid: int = field(default=0, init=False)
+    _tether: subprocess.Popen[bytes] | None = field(default=None, init=False)
+
+    @property
+    def log(self) -> Path:
+        return self.workspace.logs / f"{self.name}.log"
+
+    @property
+    def is_running(self) -> bool:
+        return self._tether is not None and self._tether.poll() is None
+
+    def start(self) -> None:
+        self.stop()
+        plan = {
+            "command": [str(word) for word in self.command],
+            "stop_signal": self.stop_signal,
+            "grace_s": STOP_GRACE_S,
+            "options": self.options,
+        }
+        self.workspace.logs.mkdir(parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            self._tether = subprocess.Popen(
+                [sys.executable, "-I", "-S", _TETHER, json.dumps(plan)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=self.environment,
+                pass_fds=(*self.workspace.held_descriptors, *self.options.get("pass_fds", ())),
+                start_new_session=True,  # Ctrl-C is for us; we then stop the children in order
+            )
+        assert self._tether.stdout
+        with self._tether.stdout as report:
+            self.pid = int(report.readline() or 0)
+
+    def ask_to_stop(self) -> None:
+        if self._tether and self._tether.stdin:
+            self._tether.stdin.close()
+            self._tether.terminate()  # a fork of this process may hold the pipe open
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        if self._tether:
+            self._tether.wait()
+
+    def run_to_end(self) -> None:
+        self.start()
+        assert self._tether
+        try:
+            if self._tether.wait() != 0:
+                raise self._failure("failed")
+        finally:
+            self.stop()
+
+    def wait_until_ready(self, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while not is_ready():
+            if not self.is_running:
+                raise self._failure("did not start")
+            if time.monotonic() > deadline:
+                raise self._failure(f"was not ready after {START_TIMEOUT_S} seconds")
+            time.sleep(READY_POLL_S)
+
+    def _failure(self, what_happened: str) -> SetupError:
+        lines = self.log.read_bytes()[-MAX_LOG_TAIL_BYTES:].decode(errors="replace").splitlines()
+        telling = [line for line in lines if "error" in line.lower() or "FATAL" in line]
+        last_words = (telling or lines or ["it said nothing"])[-1].strip().removeprefix("error: ")
+        return SetupError(f"{self.name} {what_happened}: {last_words}; see {self.log}")
+
+
+def run_coroutine(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    """On a thread, so that it also works for a caller that has an event loop of its own."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(asyncio.run(coroutine))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
