@@ -1,0 +1,13 @@
+FROM python:3.13.7-slim-bookworm AS build
+COPY . /source
+RUN python -m venv /opt/globaltables \
+    && /opt/globaltables/bin/pip install --no-cache-dir -c /source/constraints.txt /source
+
+FROM python:3.13.7-slim-bookworm
+COPY --from=build /opt/globaltables /opt/globaltables
+RUN useradd --uid 10001 --create-home globaltables
+USER 10001
+WORKDIR /home/globaltables
+ENV PATH=/opt/globaltables/bin:$PATH
+ENTRYPOINT ["globaltables"]
+CMD ["--help"]
