@@ -1,6 +1,7 @@
-"""A tour in half a minute: replication, a partition, a conflict and its outcome."""
+"""A short tour: replication, a partition, a conflict and its outcome."""
 
 import os
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,6 +13,7 @@ from .local.folder import DEFAULT_REGIONS
 
 TABLE = "orders"
 KEY = {"id": {"S": "order-1"}}
+TIMED_WRITES = 20
 MAX_LAG_S = 30
 
 
@@ -55,22 +57,35 @@ def _create_global_table(cluster: Cluster, clients: dict[str, Any]) -> None:
 
 def _show_lag(clients: dict[str, Any]) -> None:
     home, *others = clients
-    _step(f"Writing status=placed in {home}, and watching it arrive")
-    for region in others:
-        _read(clients[region])  # opens the connection, which is no part of the lag
-    _write(clients[home], "placed")
-    acknowledged = time.perf_counter()
-
-    def lag_ms(region: str) -> float:
-        while _read(clients[region]) != "placed":
-            if time.perf_counter() - acknowledged > MAX_LAG_S:
-                raise WaitTimeoutError([f"{region} lacks the write from {home}"])
-        return 1000 * (time.perf_counter() - acknowledged)
-
+    _step(f"Writing in {home}, and reading in the other regions until the write arrives")
     with ThreadPoolExecutor() as pool:
-        lags = list(pool.map(lag_ms, others))
-    rows = [(each, f"read it after {lag:.1f} ms") for each, lag in zip(others, lags, strict=True)]
-    show_columns(rows, indent="   ")
+
+        def lags_ms(status: str) -> list[float]:
+            _write(clients[home], status)
+            acknowledged = time.perf_counter()
+            arrivals = pool.map(lambda region: _time_of_arrival(clients[region], status), others)
+            return [1000 * (arrival - acknowledged) for arrival in arrivals]
+
+        writes = [lags_ms(f"placed-{number}") for number in range(1 + TIMED_WRITES)]
+    show_columns(
+        [
+            (
+                region,
+                f"lag {first:.1f} ms for the first write, on a cold start;",
+                f"median {statistics.median(later):.1f} ms for the next {TIMED_WRITES}",
+            )
+            for region, first, *later in zip(others, *writes, strict=True)
+        ],
+        indent="   ",
+    )
+
+
+def _time_of_arrival(client: Any, status: str) -> float:
+    deadline = time.perf_counter() + MAX_LAG_S
+    while _read(client) != status:
+        if time.perf_counter() > deadline:
+            raise WaitTimeoutError([f"{client.meta.region_name} lacks status={status}"])
+    return time.perf_counter()
 
 
 def _show_conflict(cluster: Cluster, clients: dict[str, Any]) -> None:
