@@ -2,7 +2,7 @@ PYTHON ?= python3
 TRANSPORT ?= direct
 BIN := .venv/bin
 
-.PHONY: setup demo test lint format pin clean
+.PHONY: setup demo test test-slow lint format pin clean
 
 setup: .venv/.installed
 
@@ -18,6 +18,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest
+
+test-slow: setup
+	$(BIN)/pytest -m slow
 
 lint: setup
 	$(BIN)/ruff check .

@@ -69,11 +69,7 @@ class LocalPostgres:
                 server.stop()
 
     def answers(self) -> bool:
-        try:
-            run_coroutine(_execute(self.dsn, ["SELECT 1"]))
-        except DatabaseUnavailableError:
-            return False
-        return True
+        return answers(self.dsn)
 
     def _initialize(self, programs: Path) -> None:
         """Beside the real folder, so that an interrupted run leaves no half-made one."""
@@ -114,6 +110,14 @@ def find_programs(major: int | None) -> Path:
             f"set {CACHE_VARIABLE} to a folder that they can"
         )
     return fetched
+
+
+def answers(dsn: str) -> bool:
+    try:
+        run_coroutine(_execute(dsn, ["SELECT 1"]))
+    except DatabaseUnavailableError:
+        return False
+    return True
 
 
 def database_dsn(server_dsn: str, database: str) -> str:

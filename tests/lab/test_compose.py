@@ -1,0 +1,157 @@
+"""What can be known of docker-compose.yml without a Docker engine."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from globaltables.lab import Cluster, SetupError
+from globaltables.lab.local.cache import from_conda_forge
+from globaltables.lab.local.kafka import KAFKA_VERSION, LocalKafka
+from globaltables.lab.local.ports import Ports
+from globaltables.lab.local.postgres import LocalPostgres, create_databases
+from globaltables.lab.local.processes import Child, Workspace
+from support import CHECKOUT, REGIONS, servers
+from support.collector import collecting
+from support.commands import GLOBALTABLES
+from support.running import boto3_client, item, table_request
+from support.waiting import PATIENCE_S, eventually
+
+SERVICES = servers.compose_services()
+
+
+def compose_command():
+    plugin = ["docker", "compose"]
+    if (
+        shutil.which("docker")
+        and not subprocess.run([*plugin, "version"], capture_output=True).returncode
+    ):
+        return plugin
+    try:
+        return [from_conda_forge("docker-compose", 5, "install it") / "bin" / "docker-compose"]
+    except SetupError as error:
+        return servers.skip_unless_in_ci(f"Docker Compose is not available: {error}")
+
+
+def test_compose_accepts_the_file_and_it_keeps_the_rules():
+    config = subprocess.check_output([*compose_command(), "config", "--format=json"], cwd=CHECKOUT)
+    services = json.loads(config)["services"]
+    parts = ("postgres", "kafka", "storage", "replicator")
+    assert services.keys() == {"gateway", "jaeger", *(f"{p}-{r}" for p in parts for r in REGIONS)}
+    for name, service in services.items():
+        assert service["healthcheck"]["test"], name
+        assert "build" in service or re.search(r":\d+\.\d+", service["image"]), name
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", [])), name
+        if name.startswith(("postgres", "kafka")):
+            assert [volume["source"] for volume in service["volumes"]] == [name]
+    assert services[f"kafka-{REGIONS[0]}"]["image"] == f"apache/kafka:{KAFKA_VERSION}"
+    assert re.findall(r"^USER (\d+)$", (CHECKOUT / "Dockerfile").read_text(), re.M) == ["10001"]
+
+
+class Network:
+    """Stands in for Compose's network: each service's port becomes a free one on loopback."""
+
+    def __init__(self, ports):
+        self._ports = ports
+        self.addresses = {}
+
+    def address(self, service, port):
+        if (service, port) not in self.addresses:
+            self.addresses[service, port] = self._ports.take()
+        return self.addresses[service, port]
+
+    def seen_from(self, service, text):
+        def translate(match):
+            host = match[1] if match[1] in SERVICES else service
+            return str(self.address(host, int(match[2])))
+
+        hosts = "|".join([*SERVICES, r"0\.0\.0\.0", r"127\.0\.0\.1", "(?<=//)"])
+        return re.sub(rf"({hosts}):(\d{{4}})\b", translate, text)
+
+
+class BrokerFromFile(LocalKafka):
+    """Makes properties from KAFKA_* variables, as the image does."""
+
+    def __init__(self, name, folder, network):
+        super().__init__(folder / name, network.address(name, 9092), None, Workspace(folder / name))
+        self.settings = {
+            variable.removeprefix("KAFKA_").lower().replace("_", "."): network.seen_from(
+                name, value
+            )
+            for variable, value in SERVICES[name]["environment"].items()
+            if variable != "KAFKA_HEAP_OPTS"
+        }
+
+    def _properties(self):
+        return "".join(f"{k}={v}\n" for k, v in (self.settings | {"log.dirs": "data"}).items())
+
+
+def start_servers(stack, folder, network):
+    starting = []
+    for name, service in SERVICES.items():
+        if name.startswith("postgres"):
+            password = service["environment"]["POSTGRES_PASSWORD"]
+            address = network.address(name, 5432)
+            server = LocalPostgres(folder / name, address, password, Workspace(folder))
+            stack.enter_context(server.running()).wait_until_ready(server.answers)
+            create_databases(server.dsn, [service["environment"]["POSTGRES_USER"]])
+        elif name.startswith("kafka"):
+            broker = BrokerFromFile(name, folder, network)
+            starting.append((stack.enter_context(broker.running()), broker))
+    for process, broker in starting:
+        process.wait_until_ready(broker.answers)
+
+
+def start_our_services(stack, folder, network):
+    checks = []
+    for name, service in SERVICES.items():
+        if "build" not in service:
+            continue
+        words = service["command"]
+        words = shlex.split(words) if isinstance(words, str) else words
+        command = [GLOBALTABLES, *(network.seen_from(name, word) for word in words)]
+        environment = {k: network.seen_from(name, v) for k, v in service["environment"].items()}
+        assert "0.0.0.0" not in str([command, environment])
+        process = Child(name, Workspace(folder), command, {**os.environ, **environment})
+        stack.callback(process.stop)
+        process.start()
+        _, _, *arguments = service["healthcheck"]["test"]
+        checks.append((process, [sys.executable, *(network.seen_from(name, a) for a in arguments)]))
+    for process, check in checks:
+        process.wait_until_ready(
+            lambda c=check: not subprocess.run(c, capture_output=True).returncode
+        )
+
+
+@pytest.mark.usefixtures("local_kafka_is_available")
+def test_the_files_own_commands_and_environment_replicate(tmp_path):
+    with ExitStack() as stack:
+        collector = stack.enter_context(collecting())
+        network = Network(stack.enter_context(Ports()))
+        network.addresses["jaeger", 4318] = collector.endpoint.removeprefix("http://")
+        start_servers(stack, tmp_path, network)
+        start_our_services(stack, tmp_path, network)
+
+        (published,) = SERVICES["gateway"]["ports"]
+        cluster = Cluster(network.address("gateway", int(published.split(":")[-1])).url)
+        clients = {region: boto3_client(cluster.endpoint, region) for region in REGIONS}
+        home, *others = REGIONS
+        clients[home].create_table(**table_request("orders"))
+        for region in others:
+            updates = [{"Create": {"RegionName": region}}]
+            clients[home].update_table(TableName="orders", ReplicaUpdates=updates)
+            cluster.wait(timeout=PATIENCE_S)
+        for region, client in clients.items():
+            client.put_item(TableName="orders", Item=item(region))
+        cluster.wait(timeout=PATIENCE_S)
+
+        assert [client.scan(TableName="orders")["Count"] for client in clients.values()] == [3] * 3
+        assert [link.applied.kafka for link in cluster.status().links] == [1] * 6
+        eventually(lambda: len(collector.named("apply orders")) == 6)
+    assert "is not a setting" not in "".join(log.read_text() for log in tmp_path.glob("*.log"))

@@ -1,0 +1,146 @@
+"""`globaltables up` with servers of its own, from start to every kind of end."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from globaltables.lab import Cluster, SetupError
+from support import EU, US
+from support.commands import GLOBALTABLES, refusal
+from support.deployment import is_healthy
+from support.running import Running, item, sql
+from support.waiting import PATIENCE_S, eventually
+
+
+def live_processes():
+    """Each pid's parent."""
+    listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
+    rows = (line.split() for line in listing.splitlines())
+    return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
+
+
+def descendants(root):
+    parents, found = live_processes(), {root}
+    while more := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= more
+    return found - {root}
+
+
+@pytest.fixture
+def up(tmp_path):
+    """Starts `up` in a folder that only its owner can enter, as root's home is."""
+    folder = tmp_path / "a földer's name" / ".globaltables"
+    folder.parent.mkdir(mode=0o700)
+
+    def start(*arguments, wait=True):
+        command = [GLOBALTABLES, "up", "--port", "0", *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        process = subprocess.Popen(command, cwd=folder.parent, start_new_session=True, **pipes)
+        stack.enter_context(process)
+        stack.callback(process.terminate)
+        if not wait:
+            return process
+        assert any(line.startswith("Ready") for line in process.stdout), process.stderr.read()
+        listing = json.loads((folder / "cluster.json").read_text())
+        return process, Running(Cluster(listing["endpoint"]), folder / "config.toml")
+
+    start.folder = folder
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.mark.parametrize("transport", ["direct", "kafka"])
+def test_every_end_leaves_no_process_and_the_data_comes_back(request, up, transport):
+    if transport == "kafka":
+        request.getfixturevalue("local_kafka_is_available")
+    process, running = up("--regions", f"{US},{EU}", "--transport", transport)
+    table = running.global_table()
+    for count, ending in enumerate((signal.SIGINT, signal.SIGTERM, signal.SIGKILL), start=1):
+        running.put(US, table, ending.name)
+        family = descendants(process.pid)
+        assert {running.pid(US), running.pid(EU)} < family
+        os.killpg(process.pid, ending)  # the whole group, as a terminal does
+        status = process.wait(PATIENCE_S)
+        if ending != signal.SIGKILL:
+            assert (status, process.stderr.read()) == (0, "")
+            assert family.isdisjoint(live_processes())
+            assert not (up.folder / "cluster.json").exists()
+
+        process, running = up()
+        eventually(lambda gone=family: gone.isdisjoint(live_processes()))
+        running.wait()
+        assert running.get(EU, table, ending.name) == item(ending.name)
+        assert getattr(running.link(US, EU).applied, running.way) == count
+    assert (running.config.transport, list(running.config.regions)) == (transport, [US, EU])
+
+
+def test_a_kill_during_the_first_start_leaves_a_folder_that_works(up):
+    process = up(wait=False)
+    eventually((up.folder / "logs" / "initdb.log").exists)
+    family = descendants(process.pid)
+    process.kill()
+    _, running = up()
+    assert family.isdisjoint(live_processes())
+    assert running[US].list_tables()["TableNames"] == []
+
+
+def test_cluster_json_follows_restarts_and_postgres_is_restarted_too(up):
+    _, running = up("--regions", US)
+    endpoint = running.config.endpoints[US]
+    table = running.local_table()
+    running.put(US, table, "a")
+    killed = running.pid(US)
+    assert json.loads((up.folder / "cluster.json").read_text()) == {
+        "endpoint": running.cluster.endpoint,
+        "kafka": None,
+        "regions": {US: {"endpoint": endpoint, "pid": killed}},
+    }
+    os.kill(killed, signal.SIGKILL)
+    eventually(lambda: running.pid(US) != killed and is_healthy(endpoint))
+
+    def postmaster():
+        lines = (up.folder / "postgres" / "postmaster.pid").read_text().split()
+        return int(lines[0])
+
+    killed = postmaster()
+    family = {killed, *descendants(killed)}
+    os.kill(killed, signal.SIGKILL)
+    eventually(lambda: family.isdisjoint(live_processes()) and is_healthy(endpoint))
+    assert postmaster() != killed
+    assert running.get(US, table, "a") == item("a")
+
+
+def test_a_folder_is_kept_from_misuse(up, postgres):
+    def refused(*arguments):
+        return refusal("up", "--port", 0, "--data-dir", up.folder, *arguments)
+
+    process, running = up("--regions", US)
+    assert "another cluster is running" in refused()
+    assert running.pid(US) in descendants(process.pid)
+    process.terminate()
+    process.wait(PATIENCE_S)
+    assert f"also has {US}" in refused("--regions", EU)
+    assert "drop --postgres" in refused("--postgres", postgres)
+    (up.folder / "state.json").write_text("{")
+    assert "damaged" in refused()
+
+
+def test_a_temporary_cluster_leaves_nothing_on_the_users_server(postgres):
+    with Cluster.start(regions=[US], postgres=postgres) as cluster:
+        pattern = f"globaltables_{cluster.status().cluster_id}%"
+        assert cluster.client(US).list_tables()["TableNames"] == []
+        assert sql(postgres, "SELECT true FROM pg_database WHERE datname LIKE $1", pattern)
+    assert not sql(postgres, "SELECT true FROM pg_database WHERE datname LIKE $1", pattern)
+
+
+def test_a_region_that_cannot_start_says_why(tmp_path, postgres, monkeypatch):
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "zipkin")
+    with (
+        pytest.raises(SetupError, match=f"{US} did not start: OTEL_TRACES_EXPORTER cannot be"),
+        Cluster.start(regions=[US], postgres=postgres, data_dir=tmp_path),
+    ):
+        pass

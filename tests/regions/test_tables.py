@@ -1,0 +1,91 @@
+import pytest
+from botocore.exceptions import ClientError
+
+from support import EU, US
+from support.running import boto3_client, item, table_request
+from support.waiting import eventually
+
+
+def test_a_table_is_described_as_it_was_created(direct):
+    request = table_request("described", "B", "N") | {
+        "BillingMode": "PROVISIONED",
+        "ProvisionedThroughput": {"ReadCapacityUnits": 3, "WriteCapacityUnits": 4},
+        "StreamSpecification": {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"},
+    }
+    direct[US].create_table(**request)
+    direct[US].put_item(TableName="described", Item={"pk": {"B": b"abc"}, "sk": {"N": "1"}})
+    table = direct[US].describe_table(TableName="described")["Table"]
+    for field in ("TableName", "KeySchema", "AttributeDefinitions", "StreamSpecification"):
+        assert table[field] == request[field]
+    assert table["ProvisionedThroughput"].items() >= request["ProvisionedThroughput"].items()
+    assert (table["TableStatus"], table["ItemCount"], table["TableSizeBytes"]) == ("ACTIVE", 1, 9)
+    assert table["TableArn"] == f"arn:aws:dynamodb:{US}:000000000000:table/described"
+    assert "Replicas" not in table
+
+
+def test_tables_are_regional_and_listed_in_pages(direct):
+    for name in ("ccc", "aaa", "bbb"):
+        direct.local_table(name=name)
+    pages = direct[US].get_paginator("list_tables").paginate(Limit=2)
+    assert [page["TableNames"] for page in pages] == [["aaa", "bbb"], ["ccc"]]
+    assert direct[EU].list_tables()["TableNames"] == []
+    with pytest.raises(direct[US].exceptions.ResourceInUseException):
+        direct.local_table(name="aaa")
+
+
+def test_a_deleted_table_frees_its_name_and_then_its_rows(direct):
+    table = direct.local_table()
+    direct.put(US, table, "a")
+    deleted = direct[US].delete_table(TableName=table)["TableDescription"]
+    assert deleted["TableStatus"] == "DELETING"
+    with pytest.raises(direct[US].exceptions.ResourceNotFoundException):
+        direct.get(US, table, "a")
+    direct.local_table(name=table)
+    assert direct.scan(US, table) == []
+    eventually(lambda: not direct.sql(US, "SELECT FROM items UNION ALL SELECT FROM changes"))
+
+
+def test_a_second_process_follows_a_table_that_is_dropped_and_made_anew(deploy):
+    region = deploy(regions=[US])
+    region.start(US)
+    (second,) = region.start(US, roles="api", own_port=True)
+    other = boto3_client(second.url, US)
+    table = region.local_table()
+    other.put_item(TableName=table, Item=item("a"))
+
+    region[US].delete_table(TableName=table)
+    region.local_table(name=table)
+    assert "Item" not in other.get_item(TableName=table, Key=item("a"))
+
+    region[US].delete_table(TableName=table)
+    region.local_table(name=table, partition="N")
+    other.put_item(TableName=table, Item={"pk": {"N": "1"}})
+    assert region.scan(US, table) == [{"pk": {"N": "1"}}]
+
+
+def key(name, role):
+    return {"AttributeName": name, "KeyType": role}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"TableName": "ab"}, "length greater than or equal to 3"),
+        ({"TableName": "no spaces"}, "regular expression pattern"),
+        ({"KeySchema": None}, "'keySchema' failed to satisfy constraint: Member must not be null"),
+        ({"KeySchema": [key("pk", "SIDEWAYS")]}, "enum value set"),
+        ({"KeySchema": [key("pk", "HASH")]}, "does not exactly match"),
+        ({"KeySchema": [key("pk", "RANGE"), key("sk", "HASH")]}, "not a HASH key type"),
+        ({"KeySchema": [key("pk", "HASH"), key("pk", "RANGE")]}, "have the same name"),
+        ({"KeySchema": [key("pk", "HASH"), key("other", "RANGE")]}, "are not defined"),
+        ({"BillingMode": None}, "must both be specified"),
+        ({"StreamSpecification": {"StreamEnabled": True}}, "StreamViewType must be specified"),
+        ({"Tags": [{"Key": "a", "Value": "b"}]}, "does not support Tags in CreateTable"),
+    ],
+)
+def test_a_bad_definition_creates_nothing(direct, change, message):
+    client = boto3_client(direct.cluster.endpoint, US, validate=False)
+    request = table_request("refused", sort="S") | change
+    with pytest.raises(ClientError, match=f"ValidationException.*{message}"):
+        client.create_table(**{name: value for name, value in request.items() if value})
+    assert client.list_tables()["TableNames"] == []

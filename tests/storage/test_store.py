@@ -1,0 +1,178 @@
+import asyncio
+import itertools
+
+import pytest
+
+from globaltables.dynamodb.keys import KeyAttribute, KeySchema
+from globaltables.dynamodb.tables import TableDefinition
+from globaltables.storage import batcher, log, migrations
+from globaltables.storage.batch import ItemId, StaleCatalogError
+from globaltables.storage.batcher import OverloadedError
+from globaltables.storage.mutations import LocalWrite
+from globaltables.storage.store import WrongDatabaseError, open_store
+from globaltables.storage.tables import SHARD_COUNT, State, new_replica_id
+from support import EU, US
+from support.running import item, sql
+
+KEYS = KeySchema(KeyAttribute("pk", "S"))
+
+
+def with_store(database, work, region=US, **options):
+    async def run():
+        async with open_store(database, "test", region, **options) as store:
+            return await work(store)
+
+    return asyncio.run(run())
+
+
+async def create(store):
+    replica = new_replica_id(US)
+    members = {replica: State.ACTIVE}
+    return await store.catalog.create("table", replica, replica, TableDefinition(KEYS), members)
+
+
+def put(store, table, pk, image=b"{}", size=1):
+    item_id = ItemId.of(table, KEYS.parse_key(item(pk)))
+    return store.committer.commit(LocalWrite(table, item_id, b"{}", image, size))
+
+
+def test_waiting_writes_share_a_transaction(database):
+    async def write(store):
+        table = await create(store)
+        await asyncio.gather(*(put(store, table, str(number)) for number in range(100)))
+
+    with_store(database, write)
+    assert tuple(sql(database, "SELECT count(*), count(DISTINCT xmin::text) FROM items")[0]) == (
+        100,
+        1,
+    )
+
+
+def test_a_write_that_the_database_refuses_fails_alone(database):
+    async def write(store):
+        table = await create(store)
+        writes = [
+            put(store, table, "a"),
+            put(store, table, "b", size=2**40),
+            put(store, table, "c"),
+        ]
+        return await asyncio.gather(*writes, return_exceptions=True)
+
+    first, refused, last = with_store(database, write)
+    assert (first, last) == (None, None)
+    assert isinstance(refused, Exception)
+    assert sql(database, "SELECT count(*) FROM changes")[0][0] == 2
+
+
+def test_two_processes_number_their_writes_without_gaps_and_lose_none(database):
+    async def write(store):
+        table = await create(store)
+        async with open_store(database, "test", US) as other:
+
+            async def writer(through, name):
+                images = (b'{"v":{"S":"%s%d"}}' % (name, number) for number in range(50))
+                return [(await put(through, table, "shared", image), image) for image in images]
+
+            return await asyncio.gather(writer(store, b"a"), writer(other, b"b"))
+
+    replaced_by = dict(itertools.chain(*with_store(database, write)))
+    rows = sql(database, "SELECT number, old_image, new_image FROM changes ORDER BY sequence")
+    assert [row["number"] for row in rows] == list(range(1, 101))
+    assert {row["old_image"]: row["new_image"] for row in rows} == replaced_by
+    assert all(a["new_image"] == b["old_image"] for a, b in itertools.pairwise(rows))
+
+
+def test_versions_rise_while_the_clock_runs_backwards(database):
+    async def write(store):
+        table = await create(store)
+        for _ in range(3):
+            await put(store, table, "a")
+
+    with_store(database, write, clock_us=itertools.count(1000, -100).__next__)
+    rows = sql(database, "SELECT timestamp_us FROM changes ORDER BY sequence")
+    assert [row[0] for row in rows] == [900, 901, 902]
+
+
+def test_a_table_that_another_process_dropped_takes_no_reads_or_writes(database):
+    async def check(store):
+        table = await create(store)
+        async with open_store(database, "test", US) as other:
+            await other.catalog.learn_members(table, {table.replica: State.LEFT})
+        with pytest.raises(StaleCatalogError):
+            await put(store, table, "a")
+        with pytest.raises(StaleCatalogError):
+            await store.reader.get(table, KEYS.parse_key(item("a")))
+
+    with_store(database, check)
+
+
+def test_a_full_queue_refuses_at_once_and_then_recovers(database, monkeypatch):
+    monkeypatch.setattr(batcher, "MAX_QUEUED_ENTRIES", 2)
+
+    async def check(store):
+        table = await create(store)
+        queued = [put(store, table, "a"), put(store, table, "b")]
+        with pytest.raises(OverloadedError):
+            put(store, table, "c")
+        await asyncio.gather(*queued)
+        await put(store, table, "d")
+        assert await store.catalog.totals(table) == (3, 3)
+
+    with_store(database, check)
+
+
+def test_log_pages_are_bounded_in_bytes_and_skip_nothing(database, monkeypatch):
+    monkeypatch.setattr(log, "MAX_PAGE_BYTES", 100)
+
+    async def check(store):
+        table = await create(store)
+        await asyncio.gather(*(put(store, table, str(n), b"x" * 38) for n in range(40)))
+        cursors = {(table.local_id, shard): 0 for shard in range(SHARD_COUNT)}
+        unfinished = set(cursors)
+        while unfinished:
+            after = {shard: cursors[shard] for shard in unfinished}
+            changes, unfinished = await log.own_changes(store.database, after)
+            assert len(changes) <= 3
+            for change in changes:
+                cursors[change.shard] += 1
+                assert change.write.number == cursors[change.shard]
+        assert sum(cursors.values()) == 40
+
+    with_store(database, check)
+
+
+def test_processes_that_start_together_migrate_once(database):
+    async def start():
+        async with open_store(database, "test", US):
+            pass
+
+    async def start_several():
+        await asyncio.gather(*(start() for _ in range(4)))
+
+    asyncio.run(start_several())
+    assert [row[0] for row in sql(database, "TABLE migrations")] == list(migrations.scripts())
+
+
+def test_a_failed_migration_changes_nothing_and_a_good_one_keeps_the_data(database, monkeypatch):
+    with_store(database, create)
+    released = migrations.scripts()
+    adding = "ALTER TABLE tables ADD note text DEFAULT 'new';"
+
+    monkeypatch.setattr(migrations, "scripts", lambda: {**released, 999: f"{adding} SELECT 1/0"})
+    with pytest.raises(Exception, match="division by zero"):
+        with_store(database, create)
+    monkeypatch.setattr(migrations, "scripts", lambda: {**released, 999: adding})
+    with_store(database, lambda store: store.catalog.refresh())
+    assert [tuple(row) for row in sql(database, "SELECT name, note FROM tables")] == [
+        ("table", "new")
+    ]
+
+    monkeypatch.undo()
+    with pytest.raises(WrongDatabaseError, match=r"schema version 999.*upgrade globaltables"):
+        with_store(database, create)
+
+
+def test_a_database_stays_with_its_region(database):
+    with_store(database, create)
+    with pytest.raises(WrongDatabaseError, match=f"belongs to region {US}"):
+        with_store(database, create, region=EU)

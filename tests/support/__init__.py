@@ -1,0 +1,5 @@
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+
+US, EU, AP = REGIONS = ("us-east-1", "eu-west-1", "ap-northeast-1")

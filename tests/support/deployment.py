@@ -1,0 +1,82 @@
+"""Regions run with `globaltables serve`, one process at a time, with nothing to restart them."""
+
+import os
+import signal
+import uuid
+
+import httpx
+
+from globaltables.lab import Cluster
+from globaltables.lab.local.launch import service
+from globaltables.lab.local.ports import Ports
+from globaltables.lab.local.postgres import create_databases, database_dsn, drop_databases
+from globaltables.lab.local.processes import Workspace
+from support import EU, US
+from support.running import Running
+from support.waiting import eventually
+
+ALL_ROLES = "api,publisher,replicator"
+
+
+def is_healthy(url):
+    try:
+        return httpx.get(f"{url}/_health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+class Deployment(Running):
+    def __init__(self, folder, postgres, regions=(US, EU), kafka=None, environment=None):
+        self._workspace = Workspace(folder)
+        self._postgres = postgres
+        self._environment = environment or {}
+        self._ports = Ports()
+        self._processes = []
+        cluster_id = uuid.uuid4().hex[:8]
+        self._databases = [f"test_{cluster_id}_{number}" for number in range(len(regions))]
+        create_databases(postgres, self._databases)
+
+        text = f'cluster_id = "{cluster_id}"\ntransport = "{"kafka" if kafka else "direct"}"\n'
+        endpoints = [self._ports.take().url for _ in regions]
+        for region, endpoint, name in zip(regions, endpoints, self._databases, strict=True):
+            text += f'[regions.{region}]\nendpoint = "{endpoint}"\n'
+            text += f'postgres = "{database_dsn(postgres, name)}"\n'
+            text += f'kafka = "{kafka}"\n' if kafka else ""
+        folder.mkdir()
+        (folder / "config.toml").write_text(text)
+        super().__init__(Cluster(endpoints[0]), folder / "config.toml")
+
+    def endpoint_for(self, region):
+        return self.config.regions[region].endpoint
+
+    def start(self, *regions, roles=ALL_ROLES, own_port=False):
+        """A ready process for each region. With `own_port`, its address is its `url`."""
+        started = [self._spawn(region, roles, own_port) for region in regions]
+        for process in started:
+            process.wait_until_ready(lambda url=process.url: is_healthy(url))
+        return started
+
+    def kill(self, process):
+        os.kill(process.pid, signal.SIGKILL)
+        eventually(lambda: not process.is_running)
+
+    def close(self):
+        for process in self._processes:
+            process.ask_to_stop()
+        for process in self._processes:
+            process.stop()
+        self._ports.__exit__()
+        drop_databases(self._postgres, self._databases)
+
+    def _spawn(self, region, roles, own_port):
+        arguments = ["serve", "--config", self.config_file, "--region", region, "--roles", roles]
+        url = self.endpoint_for(region)
+        if own_port or "api" not in roles:
+            address = self._ports.take()
+            arguments, url = [*arguments, "--listen", str(address)], address.url
+        process = service(f"{region}-{len(self._processes)}", self._workspace, *arguments)
+        process.environment = {**process.environment, **self._environment}
+        process.url = url
+        self._processes.append(process)
+        process.start()
+        return process
