@@ -2,7 +2,9 @@
 
 import codecs
 import logging
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,12 +105,22 @@ def _read(path: Path) -> dict[str, Any]:
         raise SetupError(f"{path} is over {MAX_FILE_BYTES} bytes; check --config")
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
     except UnicodeError:
         raise SetupError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SetupError(f"{path} is not valid TOML: {error}; correct that line") from None
+        raise SetupError(f"{path} is not valid TOML: {error}; {_cure(text, error)}") from None
+
+
+def _cure(text: str, error: Exception) -> str:
+    """Pasted text brings no-break spaces and curly quotes, which look like the right thing."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            return f"replace the {unicodedata.name(character, 'character').lower()} there"
+    return "correct that line"
 
 
 def _variable(*words: str) -> str:

@@ -52,6 +52,8 @@ def test_files_as_editors_save_them(tmp_path, encoding, line_end):
     [
         ("", "has 0 regions"),
         ("transport = kafka", r"not valid TOML.*line 1"),
+        ('transport =\u00a0"kafka"', "replace the no-break space there"),
+        ("transport = \u201ckafka\u201d", "replace the left double quotation mark there"),
         ('transport = "kafak"\n' + REGION, "transport cannot be 'kafak'; did you mean kafka"),
         ("cluster_id = 7\n" + REGION, "cluster_id is not text"),
         ('regions = ["us-east-1"]', "regions is not a section"),
