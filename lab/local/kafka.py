@@ -134,6 +134,7 @@ def _fetch_jars(folder: Path, java: Path) -> None:
     folder.mkdir()
     (folder / "pom.xml").write_text(_POM)
     command = [maven, "-B", "-q", _COPY_JARS, "-DoutputDirectory=libs", "-DincludeScope=runtime"]
+    command += ["-Dmaven.repo.local=downloads"]  # in a container, ~/.m2 may not be writable
     environment = {**os.environ, "JAVA_HOME": str(java.resolve().parent.parent)}
     fetch = Child("maven", Workspace(folder), command, environment, options={"cwd": str(folder)})
     print(f"Fetching Apache Kafka {KAFKA_VERSION}, once, into {folder}", file=sys.stderr)
@@ -144,6 +145,7 @@ def _fetch_jars(folder: Path, java: Path) -> None:
         raise SetupError(
             f"Maven cannot fetch Kafka {KAFKA_VERSION} (see {fetch.log}); {_OTHER_CURES}"
         ) from None
+    shutil.rmtree(folder / "downloads")
 
 
 def _java_major(java: str) -> int:

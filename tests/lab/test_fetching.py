@@ -28,6 +28,7 @@ def test_everything_is_fetched(empty_cache, monkeypatch, tmp_path):
     )
     monkeypatch.setattr(postgres, "INSTALLED_AT", ())
     monkeypatch.delenv("KAFKA_HOME", raising=False)
+    monkeypatch.setenv("MAVEN_OPTS", "-Duser.home=/dev/null")  # a user without a home
     with Cluster.start(regions=[US, EU], transport="kafka", data_dir=tmp_path) as cluster:
         running = Running(cluster, tmp_path / "config.toml")
         table = running.global_table()
