@@ -37,13 +37,17 @@ def table_arn(region: str, name: str) -> str:
     return f"arn:aws:dynamodb:{region}:{ACCOUNT_ID}:table/{name}"
 
 
+def is_table_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
 def parse_table_name(name_or_arn: Any, region: str) -> str:
     """The name in a request's `TableName`, which may be an ARN."""
     if type(name_or_arn) is not str:
         if name_or_arn is None:
             raise_violations([violation(None, "tableName", "not be null")])
         raise wrong_type(name_or_arn, "a string")
-    if _NAME.fullmatch(name_or_arn):
+    if is_table_name(name_or_arn):
         return name_or_arn
     if arn := _ARN.fullmatch(name_or_arn):
         if (arn[1], arn[2]) != (region, ACCOUNT_ID):

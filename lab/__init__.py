@@ -1,6 +1,19 @@
 """What people drive. The names exported here are the package's public Python API."""
 
+from typing import TYPE_CHECKING
+
 from ..regions.errors import SetupError
-from .cluster import Cluster, ClusterError, WaitTimeoutError
+
+if TYPE_CHECKING:
+    from .cluster import Cluster, ClusterError, WaitTimeoutError
 
 __all__ = ["Cluster", "ClusterError", "SetupError", "WaitTimeoutError"]
+
+
+def __getattr__(name: str) -> object:
+    """The client loads on first use, so that the command's entry point runs before any library."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import cluster
+
+    return getattr(cluster, name)

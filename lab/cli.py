@@ -7,7 +7,6 @@ import logging
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +20,6 @@ from ..regions.settings import LOOPBACK, parse_address, parse_option, parse_tran
 from ..replicator.reports import WaitReport
 from . import display
 from .cluster import DEFAULT_ENDPOINT, ENDPOINT_VARIABLE, Cluster, ClusterError, WaitTimeoutError
-from .display import console
 from .durations import parse_seconds
 
 Report = TypeVar("Report")
@@ -29,7 +27,11 @@ Report = TypeVar("Report")
 DOES_NOT_HOLD = 1
 CANNOT_RUN = 2
 
-_PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
+_PLAIN: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "no_args_is_help": True,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
 app = typer.Typer(
     help="DynamoDB global tables that you run yourself.",
     add_completion=False,
@@ -54,6 +56,24 @@ ConfigFile = Annotated[
 ]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"globaltables {version('globaltables')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    _: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def up(
     regions: Annotated[
@@ -74,19 +94,12 @@ def up(
     """Run a cluster on this machine, until Ctrl-C."""
     _interrupt_on_signals()
     with suppress(KeyboardInterrupt):
-        from .local.launch import launch
+        from .foreground import run_in_foreground
         from .local.options import Options
 
         _start_logging("up")
         names = None if regions is None else [name.strip() for name in regions.split(",")]
-        with launch(Options(names, host, port, data_dir, transport, postgres, kafka)) as cluster:
-            rows = [("Gateway", cluster.endpoint), *cluster.region_endpoints.items()]
-            rows += [("Kafka", cluster.kafka)] if cluster.kafka else []
-            display.show_columns([*rows, ("Data and logs", str(cluster.data_dir))])
-            console.print(f"\nexport AWS_ENDPOINT_URL_DYNAMODB={cluster.endpoint}\n")
-            console.print("Ready. Ctrl-C stops it.", style="green")
-            while True:
-                time.sleep(3600)
+        run_in_foreground(Options(names, host, port, data_dir, transport, postgres, kafka))
 
 
 @app.command()
@@ -186,8 +199,10 @@ def isolate(
 
 @app.command()
 def heal(
-    origin: Annotated[str | None, typer.Argument(metavar="[FROM")] = None,
-    destination: Annotated[str | None, typer.Argument(metavar="TO]")] = None,
+    origin: Annotated[
+        str | None, typer.Argument(metavar="FROM", help="With TO, names one link.")
+    ] = None,
+    destination: Annotated[str | None, typer.Argument(metavar="TO")] = None,
     endpoint: Endpoint = DEFAULT_ENDPOINT,
     json: AsJson = False,
 ) -> None:
@@ -195,7 +210,7 @@ def heal(
     _show(Cluster(endpoint).heal(origin, destination), json, display.show_healed)
 
 
-def main() -> None:
+def run() -> None:
     try:
         app(prog_name="globaltables")
     except (SetupError, ClusterError, WaitTimeoutError) as error:

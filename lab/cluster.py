@@ -72,9 +72,16 @@ class Cluster:
         """A boto3 DynamoDB client for the region, with dummy credentials."""
         import boto3
         from botocore.config import Config
+        from botocore.session import Session
 
-        return boto3.Session("local", "local", region_name=region).client(
+        no_file = (None, None, os.devnull, None)
+        without_users_profile = Session(
+            {"profile": (None,) * 4, "config_file": no_file, "credentials_file": no_file}
+        )
+        session = boto3.Session("local", "local", botocore_session=without_users_profile)
+        return session.client(
             "dynamodb",
+            region_name=region,
             endpoint_url=self.endpoint,
             config=Config(proxies={}, defaults_mode="legacy"),  # "auto" would ask EC2's metadata
         )

@@ -1,9 +1,12 @@
 """A short tour: replication, a partition, a conflict and its outcome."""
 
 import os
+import shutil
 import statistics
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from ..regions.settings import Transport
@@ -34,7 +37,12 @@ def run_demo(transport: Transport) -> bool:
         console.print("   ", end="")
         show_verification(verification)
         _step("Stopping")
-    console.print("\nKeep a cluster running with `globaltables up`.")
+    command = (
+        "globaltables"
+        if shutil.which("globaltables")
+        else f"{Path(sys.executable).parent}/globaltables"
+    )
+    console.print(f"\nKeep a cluster running with: {command} up")
     return verification.equal
 
 

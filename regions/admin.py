@@ -1,14 +1,15 @@
 """The admin API under `/_admin/v1/`. The gateway and each region serve it, for all regions."""
 
 from collections.abc import Awaitable, Iterable
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from ..dynamodb.tables import is_table_name
 from ..replicator import comparison, survey
 from ..replicator.messages import HealRequest, PauseRequest
 from ..replicator.peers import Peers, PeerUnavailableError
@@ -24,17 +25,24 @@ Report = TypeVar("Report")
 PREFIX = "/_admin/v1"
 MAX_WAIT_S = 3600
 
-TableName = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_.-]{3,255}$")]
-
 
 class TableFilter(Struct, forbid_unknown_fields=True):
     """Without a table, the request is about all of them."""
 
-    table: TableName | None = None
+    table: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.table is not None and not is_table_name(self.table):
+            raise ValueError("a table's name has 3 to 255 letters, digits, '_', '.' and '-'")
 
 
 class Wait(TableFilter):
-    timeout_s: Annotated[float, Meta(ge=0, le=MAX_WAIT_S)] = 30
+    timeout_s: float = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.timeout_s <= MAX_WAIT_S:
+            raise ValueError(f"the timeout must be from 0 to {MAX_WAIT_S} seconds")
 
 
 class Pause(Struct, forbid_unknown_fields=True):

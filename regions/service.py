@@ -17,6 +17,7 @@ from ..replicator.peers import Peers, connect_peers
 from ..replicator.replicator import replicate
 from ..storage.database import DatabaseUnavailableError
 from ..storage.janitor import purge_dropped_tables
+from ..storage.status import vacant_roles
 from ..storage.store import Store, WrongDatabaseError, open_store
 from ..storage.workers import Healthy, keep_running
 from ..streams.kafka import Topic
@@ -126,7 +127,7 @@ def _api_app(
 
 def _health_route(config: Config, store: Store) -> Route:
     async def health(_: Request) -> Response:
-        await store.database.fetch("SELECT 1")
-        return json_response({"cluster_id": config.cluster_id, "region": store.region})
+        identity = {"cluster_id": config.cluster_id, "region": store.region}
+        return json_response({**identity, "vacant_roles": await vacant_roles(store.database)})
 
     return Route("/_health", health)

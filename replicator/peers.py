@@ -96,7 +96,7 @@ class Peer:
                     return
                 reason = self._decode(await response.aread(), Refusal).error
         if response.is_server_error:
-            raise PeerUnavailableError(f"{self.region} cannot answer: {reason}")
+            raise PeerUnavailableError(f"no answer from {self.region}: {reason}")
         raise PeerRefusedError(self.region, response.status_code, reason)
 
     @contextmanager

@@ -1,6 +1,7 @@
 """The cluster seen from outside: every region's status, put together."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import permutations
@@ -119,7 +120,10 @@ async def wait_until_caught_up(
         except PeerError as error:
             missing = [str(error)]
         if not missing or loop.time() >= deadline:
-            return WaitReport(not missing, missing)
+            causes = [
+                f"{name}: {text}" for name in survey.regions for text in _problems(survey, name)
+            ]
+            return WaitReport(not missing, missing and missing + causes)
         await asyncio.sleep(min(poll_s, deadline - loop.time()))
         poll_s = min(2 * poll_s, MAX_POLL_S)
 
@@ -145,7 +149,16 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
 def _problems(survey: Survey, region: str) -> list[str]:
     if region in survey.errors:
         return [str(survey.errors[region])]
-    return [f"{worker}: {message}" for worker, message in survey.regions[region].problems.items()]
+    lost = [
+        f"table {table.name}: this region's database has lost its replica"
+        for table in survey.tables.values()
+        for replica, state in table.members.items()
+        if region_of(replica) == region and state is State.ACTIVE and replica not in table.statuses
+    ]
+    workers_by_message: defaultdict[str, list[str]] = defaultdict(list)
+    for worker, message in survey.regions[region].problems.items():
+        workers_by_message[message].append(worker)
+    return lost + [f"{', '.join(names)}: {text}" for text, names in workers_by_message.items()]
 
 
 def _table_report(table: SurveyedTable) -> TableReport:

@@ -55,9 +55,10 @@ def without_password(dsn: str) -> str:
 class Database:
     def __init__(self, dsn: str) -> None:
         self.label = without_password(dsn)
+        dsn, timeout_s = _split_off_timeout(dsn)
         self._options: dict[str, Any] = {
             "dsn": dsn,
-            "timeout": CONNECT_TIMEOUT_S,
+            "timeout": timeout_s or CONNECT_TIMEOUT_S,
             "command_timeout": STATEMENT_TIMEOUT_S,
             "server_settings": _SETTINGS,
         }
@@ -145,6 +146,12 @@ class Database:
             return cause
         reason = str(cause).partition("\n")[0] or "it did not answer in time"
         return DatabaseUnavailableError(f"cannot use PostgreSQL at {self.label}: {reason}")
+
+
+def _split_off_timeout(dsn: str) -> tuple[str, int]:
+    """asyncpg would pass libpq's `connect_timeout` on to the server, which refuses it."""
+    match = re.search(r"(?<=[?&])connect_timeout=([0-9]{1,6})(&|$)", dsn)
+    return (dsn.replace(match[0], "").rstrip("?&"), int(match[1])) if match else (dsn, 0)
 
 
 async def _use_msgspec_for_json(connection: Connection) -> None:

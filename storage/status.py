@@ -12,6 +12,8 @@ from .tables import Members, State
 from .versions import Positions
 
 _SQL = statements("status")
+# The janitor stands for its role, because on the direct transport nothing else of it runs.
+_ROLE_OF_LOCK = {"janitor": "publisher", "replicator": "replicator"}
 
 
 class ShardStatus(Struct, frozen=True):
@@ -53,6 +55,12 @@ async def replica_statuses(database: Database, replica: str | None = None) -> li
     return [msgspec.convert(row[0], ReplicaStatus) for row in rows]
 
 
+async def vacant_roles(database: Database) -> list[str]:
+    """The background roles that no process of the region fills."""
+    rows = await database.fetch(_SQL["vacant_locks"], list(_ROLE_OF_LOCK))
+    return [_ROLE_OF_LOCK[row[0]] for row in rows]
+
+
 async def region_status(database: Database, table_name: str | None) -> RegionStatus:
     replicas = [
         status for status in await replica_statuses(database) if table_name in (None, status.name)
@@ -61,4 +69,5 @@ async def region_status(database: Database, table_name: str | None) -> RegionSta
     for origin, counter, total in await database.fetch(_SQL["counters"], table_name):
         counters[origin][counter] = total
     problems = {row[0]: row[1] for row in await database.fetch(_SQL["problems"])}
+    problems |= dict.fromkeys(await vacant_roles(database), "no process has this role")
     return RegionStatus(replicas, dict(counters), await paused_origins(database), problems)

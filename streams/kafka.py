@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
 
 PARTITION_COUNT = 4
 # A 400 KB item of numbers like 1E125 is 19 MB of JSON, and a record holds two images.
@@ -126,7 +126,8 @@ class Topic:
             async with asyncio.timeout(timeout_s):
                 yield
         except (KafkaError, OSError) as error:
-            reason = "no answer in time" if isinstance(error, TimeoutError) else error
+            silent = isinstance(error, TimeoutError | KafkaConnectionError)
+            reason = "no broker answers" if silent else error
             raise BrokerUnavailableError(f"cannot use Kafka at {self.brokers}: {reason}") from error
 
 

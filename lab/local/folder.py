@@ -18,16 +18,20 @@ from .processes import READY_POLL_S, STOP_GRACE_S, Workspace
 
 DEFAULT_REGIONS = ("us-east-1", "eu-west-1", "ap-northeast-1")
 
+_REPLACED_AT_WILL = {"cluster.json", "config.toml", "kafka", "postgres", "postgres.new"}
+
 
 class Memory(Struct, frozen=True, kw_only=True):
-    """`state.json`: what `up` needs to bring the same cluster back."""
+    """`state.json`: what `up` needs to bring the same cluster back. It is written first of all."""
 
-    format: Literal[1] = 1
-    cluster_id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
+    format: Literal[1]
+    cluster_id: str
+    postgres_password: str
     regions: tuple[str, ...] = DEFAULT_REGIONS
-    transport: Transport = "direct"
-    postgres_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    regions_with_data: tuple[str, ...] = ()  # those whose databases have been created
     own_postgres: bool = True  # or the user's, named with --postgres
+    transport: Transport = "direct"
+    kafka: str | None = None  # the user's brokers
 
 
 class DataFolder:
@@ -35,16 +39,18 @@ class DataFolder:
         self.path = path
         self.workspace = workspace
 
-    def recall(self) -> Memory | None:
+    def recall(self) -> Memory:
+        """What the folder remembers, or else a new cluster."""
         file = self.path / "state.json"
         try:
             return msgspec.json.decode(file.read_bytes(), type=Memory)
         except FileNotFoundError:
-            return None
-        except (msgspec.DecodeError, UnicodeError) as error:
+            cluster_id, password = secrets.token_hex(4), secrets.token_hex(16)
+            return Memory(format=1, cluster_id=cluster_id, postgres_password=password)
+        except (msgspec.DecodeError, UnicodeError, OSError) as error:
             raise SetupError(
-                f"{file} is damaged or from a later release ({error}); "
-                "restore it, upgrade globaltables, or choose another --data-dir"
+                f"{file} is damaged, or not from this release of globaltables ({error}); "
+                "restore it, or choose another --data-dir"
             ) from None
 
     def remember(self, memory: Memory) -> None:
@@ -70,8 +76,14 @@ def claim_folder(path: Path) -> Iterator[DataFolder]:
     """One lock is ours. The other is held by our children too, who outlast a kill by a moment."""
     path = path.absolute()
     try:
-        if not path.exists():
-            path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(parents=True, exist_ok=True)
+        present = {each.name for each in path.iterdir()}
+        if "state.json" not in present and (foreign := sorted(present & _REPLACED_AT_WILL)):
+            raise SetupError(
+                f"{path} holds {foreign[0]} but no state.json, so it is no cluster's folder; "
+                "choose an empty --data-dir"
+            )
+        if not present:
             (path / ".gitignore").write_text("*\n")
         ours, theirs = (path / "up.lock").open("w"), (path / "children.lock").open("w")
     except OSError as error:
@@ -83,7 +95,7 @@ def claim_folder(path: Path) -> Iterator[DataFolder]:
             raise SetupError(
                 f"another cluster is running in {path}; stop it, or choose another --data-dir"
             )
-        yield DataFolder(path, Workspace(path / "logs", (theirs.fileno(),)))
+        yield DataFolder(path, Workspace(path / "logs", (theirs.fileno(),), path / "cluster.json"))
 
 
 def _lock(file: IO[str], wait_s: float) -> bool:

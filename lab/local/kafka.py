@@ -83,11 +83,7 @@ class LocalKafka:
 
     def answers(self) -> bool:
         """The broker opens its port only once it has recovered and is ready."""
-        try:
-            socket.create_connection(self.address, timeout=1).close()
-        except OSError:
-            return False
-        return True
+        return is_listening(self.address)
 
     def _properties(self) -> str:
         settings = {
@@ -107,6 +103,14 @@ class LocalKafka:
             "broker.session.timeout.ms": 4000,
         }
         return "".join(f"{name}={value}\n" for name, value in settings.items())
+
+
+def is_listening(address: Address) -> bool:
+    try:
+        socket.create_connection(address, timeout=1).close()
+    except (OSError, UnicodeError):
+        return False
+    return True
 
 
 def find_java() -> Path:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+from msgspec.structs import replace
 
 from ...regions.config import VARIABLE_PREFIX
 from ...regions.errors import SetupError
@@ -20,7 +21,7 @@ from .folder import DataFolder, Memory, as_json, claim_folder
 from .kafka import LocalKafka
 from .options import Options
 from .ports import Ports
-from .postgres import LocalPostgres, create_databases, database_dsn, drop_databases
+from .postgres import LocalPostgres, create_databases, database_dsn, drop_databases, list_databases
 from .processes import Child, Workspace, run_coroutine
 from .supervisor import supervising
 
@@ -41,8 +42,8 @@ def launch(options: Options) -> Iterator[LocalCluster]:
     with ExitStack() as stack:
         path = options.data_dir or stack.enter_context(_temporary_folder())
         folder = stack.enter_context(claim_folder(path))
-        (folder.path / "cluster.json").unlink(missing_ok=True)  # its presence means ready
         memory = options.applied_to(folder.recall())
+        (folder.path / "cluster.json").unlink(missing_ok=True)  # its presence means ready
 
         ports = stack.enter_context(Ports())
         gateway = ports.take(options.host, options.port)
@@ -50,6 +51,7 @@ def launch(options: Options) -> Iterator[LocalCluster]:
             region: ports.take_or_any(options.host, options.port and options.port + offset)
             for offset, region in enumerate(memory.regions, start=1)
         }
+        folder.remember(memory)
         servers, databases, kafka = _start_servers(stack, options, folder, memory, ports)
 
         config = _config(memory, gateway, addresses, databases, kafka)
@@ -69,7 +71,6 @@ def launch(options: Options) -> Iterator[LocalCluster]:
         endpoints = {region: address.url for region, address in addresses.items()}
         cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka)
         announce = partial(_announce, folder, cluster, services)
-        stack.callback((folder.path / "cluster.json").unlink, missing_ok=True)
         announce()
         stack.enter_context(supervising([*servers, *services.values()], announce))
         yield cluster
@@ -103,14 +104,13 @@ def _start_servers(
     stack: ExitStack, options: Options, folder: DataFolder, memory: Memory, ports: Ports
 ) -> tuple[list[Child], dict[str, str], str | None]:
     """Gives the servers that are ours to supervise, each region's database, and the brokers."""
-    workspace, kafka, postgres_dsn = folder.workspace, options.kafka, options.postgres
+    workspace, kafka, postgres_dsn = folder.workspace, memory.kafka, options.postgres
     starting: list[tuple[Child, Callable[[], bool]]] = []
     if memory.transport == "kafka" and kafka is None:
         broker = LocalKafka(folder.path / "kafka", ports.take(), ports.take(), workspace)
         starting.append((stack.enter_context(broker.running()), broker.answers))
         kafka = str(broker.address)
     if postgres_dsn is None:
-        folder.remember(memory)  # the password, before there is a server that needs it
         password = memory.postgres_password
         postgres = LocalPostgres(folder.path / "postgres", ports.take(), password, workspace)
         starting.append((stack.enter_context(postgres.running()), postgres.answers))
@@ -122,18 +122,30 @@ def _start_servers(
         region: f"globaltables_{memory.cluster_id}_{region}".replace("-", "_")
         for region in memory.regions
     }
-    create_databases(postgres_dsn, names.values())
-    folder.remember(memory)
+    _provide_databases(postgres_dsn, names, memory)
+    folder.remember(replace(memory, regions_with_data=memory.regions))
     if options.data_dir is None:
         stack.callback(_clean_users_servers, options, memory, names.values())
     databases = {region: database_dsn(postgres_dsn, name) for region, name in names.items()}
     return [server for server, _ in starting], databases, kafka
 
 
+def _provide_databases(server_dsn: str, names: dict[str, str], memory: Memory) -> None:
+    existing = list_databases(server_dsn)
+    missing = {region: name for region, name in names.items() if name not in existing}
+    for region in memory.regions_with_data:
+        if region in missing:  # an empty one would pass for the region, with its data gone
+            raise SetupError(
+                f"the database {missing[region]} of {region} is no longer on its server; "
+                "bring it back, or choose another --data-dir"
+            )
+    create_databases(server_dsn, missing.values())
+
+
 def _clean_users_servers(options: Options, memory: Memory, databases: Iterable[str]) -> None:
     """A temporary cluster leaves nothing on servers that are not its own, if it can reach them."""
     if options.postgres:
-        with suppress(ConnectionError):
+        with suppress(SetupError):
             drop_databases(options.postgres, databases)
     if options.kafka:
         from ...streams.kafka import Topic
@@ -180,9 +192,10 @@ def _start_together(services: dict[str, Child], addresses: dict[str, Address]) -
 
 def _is_healthy(http: httpx.Client, address: Address) -> bool:
     try:
-        return http.get(f"{address.url}/_health").is_success
+        response = http.get(f"{address.url}/_health")
     except httpx.TransportError:
         return False
+    return response.is_success and not response.json().get("vacant_roles")
 
 
 def _stop_together(children: Iterable[Child]) -> None:

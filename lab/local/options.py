@@ -46,20 +46,21 @@ class Options:
             if self.transport == "direct":
                 raise SetupError("--transport direct uses no broker; drop it, or drop --kafka")
 
-    def applied_to(self, memory: Memory | None) -> Memory:
+    def applied_to(self, memory: Memory) -> Memory:
+        regions = tuple(self.regions or memory.regions)
         own_postgres = self.postgres is None
-        if memory is None:
-            memory = Memory(own_postgres=own_postgres)
-        elif dropped := [each for each in memory.regions if each not in (self.regions or [each])]:
+        if dropped := [region for region in memory.regions_with_data if region not in regions]:
             raise SetupError(
                 f"the cluster in {self.data_dir} also has {', '.join(dropped)}; "
                 "add that to --regions, or choose another --data-dir"
             )
-        elif memory.own_postgres != own_postgres:
+        if memory.regions_with_data and memory.own_postgres != own_postgres:
             cure = "drop --postgres" if memory.own_postgres else "name it with --postgres"
             raise SetupError(
                 f"the cluster in {self.data_dir} keeps its data in another PostgreSQL server; "
                 f"{cure}, or choose another --data-dir"
             )
-        transport = self.transport or ("kafka" if self.kafka else memory.transport)
-        return replace(memory, regions=tuple(self.regions or memory.regions), transport=transport)
+        memory = replace(memory, regions=regions, own_postgres=own_postgres)
+        if self.transport or self.kafka:
+            return replace(memory, transport=self.transport or "kafka", kafka=self.kafka)
+        return memory

@@ -114,8 +114,8 @@ def find_programs(major: int | None) -> Path:
 
 def answers(dsn: str) -> bool:
     try:
-        run_coroutine(_execute(dsn, ["SELECT 1"]))
-    except DatabaseUnavailableError:
+        _query(dsn, "SELECT 1")
+    except SetupError:
         return False
     return True
 
@@ -125,28 +125,34 @@ def database_dsn(server_dsn: str, database: str) -> str:
     return f"{parts.scheme}://{parts.netloc}/{database}{'?' if parts.query else ''}{parts.query}"
 
 
+def list_databases(server_dsn: str) -> set[str]:
+    return {row[0] for row in _query(server_dsn, "SELECT datname FROM pg_database")}
+
+
 def create_databases(server_dsn: str, names: Iterable[str]) -> None:
+    for name in names:
+        _query(server_dsn, f"CREATE DATABASE {_quoted(name)}")
+
+
+def drop_databases(server_dsn: str, names: Iterable[str]) -> None:
+    for name in names:
+        _query(server_dsn, f"DROP DATABASE IF EXISTS {_quoted(name)} WITH (FORCE)")
+
+
+def _query(server_dsn: str, statement: str) -> list[Any]:
+    async def fetch() -> list[Any]:
+        async with Database(server_dsn) as database, database.own_connection() as connection:
+            return await connection.fetch(statement)
+
     try:
-        run_coroutine(_execute(server_dsn, [f"CREATE DATABASE {_quoted(name)}" for name in names]))
+        return run_coroutine(fetch())
     except DatabaseUnavailableError as error:
         raise SetupError(f"{error}; start that server, or correct --postgres") from None
     except asyncpg.PostgresError as error:
         raise SetupError(
-            f"cannot create a database for each region: {error}; "
+            f"PostgreSQL refused {statement}: {error}; "
             "give --postgres a user that may create databases"
         ) from None
-
-
-def drop_databases(server_dsn: str, names: Iterable[str]) -> None:
-    drops = [f"DROP DATABASE IF EXISTS {_quoted(name)} WITH (FORCE)" for name in names]
-    run_coroutine(_execute(server_dsn, drops))
-
-
-async def _execute(dsn: str, statements: list[str]) -> None:
-    async with Database(dsn) as database, database.own_connection() as connection:
-        for statement in statements:
-            with suppress(asyncpg.DuplicateDatabaseError):
-                await connection.execute(statement)
 
 
 def _quoted(identifier: str) -> str:

@@ -27,10 +27,9 @@ _TETHER = Path(__file__).with_name("tether.py")
 
 @dataclass(frozen=True)
 class Workspace:
-    """Where children log, and the open files that each holds for as long as it lives."""
-
     logs: Path
-    held_descriptors: tuple[int, ...] = ()
+    held_descriptors: tuple[int, ...] = ()  # open files that each child holds while it lives
+    ready_file: Path | None = None  # removed as soon as the children are to stop
 
 
 @dataclass
@@ -42,6 +41,7 @@ class Child:
     stop_signal: signal.Signals = signal.SIGTERM
     options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for Popen
     pid: int = field(default=0, init=False)
+    _log_start: int = field(default=0, init=False)
     _tether: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
     @property
@@ -59,9 +59,11 @@ class Child:
             "stop_signal": self.stop_signal,
             "grace_s": STOP_GRACE_S,
             "options": self.options,
+            "ready_file": self.workspace.ready_file and str(self.workspace.ready_file),
         }
         self.workspace.logs.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
+            self._log_start = log.tell()
             self._tether = subprocess.Popen(
                 [sys.executable, "-I", "-S", _TETHER, json.dumps(plan)],
                 stdin=subprocess.PIPE,
@@ -103,11 +105,22 @@ class Child:
                 raise self._failure(f"was not ready after {START_TIMEOUT_S} seconds")
             time.sleep(READY_POLL_S)
 
+    def cause_of_end(self) -> str:
+        status = self._tether.returncode if self._tether else 0
+        return f"signal {status - 128}" if status > 128 else self._last_words()
+
     def _failure(self, what_happened: str) -> SetupError:
-        lines = self.log.read_bytes()[-MAX_LOG_TAIL_BYTES:].decode(errors="replace").splitlines()
+        return SetupError(f"{self.name} {what_happened}: {self._last_words()}; see {self.log}")
+
+    def _last_words(self) -> str:
+        try:
+            with self.log.open("rb") as log:
+                log.seek(max(self._log_start, self.log.stat().st_size - MAX_LOG_TAIL_BYTES))
+                lines = log.read().decode(errors="replace").splitlines()
+        except OSError:
+            return "its log is gone"
         telling = [line for line in lines if "error" in line.lower() or "FATAL" in line]
-        last_words = (telling or lines or ["it said nothing"])[-1].strip().removeprefix("error: ")
-        return SetupError(f"{self.name} {what_happened}: {last_words}; see {self.log}")
+        return (telling or lines or ["it said nothing"])[-1].strip().removeprefix("error: ")
 
 
 def run_coroutine(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -10,6 +10,7 @@ from .processes import Child
 
 CHECK_EVERY_S = 0.1
 MIN_TIME_BETWEEN_RESTARTS_S = 1.0
+MIN_TIME_BETWEEN_WARNINGS_S = 10.0
 
 _logger = logging.getLogger(__name__)
 
@@ -18,13 +19,17 @@ _logger = logging.getLogger(__name__)
 def supervising(children: Sequence[Child], on_restart: Callable[[], None]) -> Iterator[None]:
     stopping = threading.Event()
     not_before = dict.fromkeys((child.name for child in children), 0.0)
+    quiet_until = dict(not_before)
 
     def supervise() -> None:
         while not stopping.wait(CHECK_EVERY_S):
             for child in children:
                 if child.is_running or time.monotonic() < not_before[child.name]:
                     continue
-                _logger.warning("%s stopped, and is being restarted; see %s", child.name, child.log)
+                if time.monotonic() >= quiet_until[child.name]:
+                    cause = child.cause_of_end()
+                    _logger.warning("restarting %s, which ended: %s", child.name, cause)
+                    quiet_until[child.name] = time.monotonic() + MIN_TIME_BETWEEN_WARNINGS_S
                 not_before[child.name] = time.monotonic() + MIN_TIME_BETWEEN_RESTARTS_S
                 try:
                     child.start()

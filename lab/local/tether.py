@@ -42,6 +42,9 @@ def main(plan: dict[str, Any]) -> int:
             os.killpg(server.pid, number)
 
     def stop(*_: object) -> None:
+        if plan["ready_file"]:
+            with contextlib.suppress(OSError):
+                os.unlink(plan["ready_file"])
         signal_group(plan["stop_signal"])
         signal_group(signal.SIGCONT)
         signal.alarm(plan["grace_s"])

@@ -34,6 +34,15 @@ DELETE FROM link_faults WHERE origin = $1 OR $1::text IS NULL;
 -- name: problems
 SELECT worker, message FROM problems WHERE reported_at > now() - interval '10 seconds' ORDER BY worker;
 
+-- name: vacant_locks
+-- Of the names in $1, those that no process holds through `Database.run_alone`.
+SELECT name FROM unnest($1::text[]) AS name
+WHERE hashtext('globaltables.' || name) NOT IN (
+    SELECT classid::bigint << 32 | objid::bigint FROM pg_locks
+    WHERE locktype = 'advisory' AND granted
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+);
+
 -- name: report_problem
 INSERT INTO problems VALUES ($1, $2, now())
 ON CONFLICT (worker) DO UPDATE SET message = excluded.message, reported_at = excluded.reported_at;
