@@ -117,11 +117,13 @@ def _normalize_container(kind: str, content: Any, level: int) -> int:
     if content and level >= MAX_NESTING_LEVELS:
         raise nested_too_deeply()
     size = _CONTAINER_BYTES + _ELEMENT_BYTES * len(content)
-    if size > MAX_ITEM_BYTES:
-        raise _item_too_large()
     if isinstance(content, dict):
         return size + _normalize_attributes(content, level + 1)
-    return size + sum(normalize_value(element, level + 1) for element in content)
+    for element in content:
+        size += normalize_value(element, level + 1)
+        if size > MAX_ITEM_BYTES:  # at once: the rest of a huge body is not worth the time
+            raise _item_too_large()
+    return size
 
 
 def _normalize_set(kind: str, members: Any) -> tuple[list[str], int]:
@@ -131,10 +133,16 @@ def _normalize_set(kind: str, members: Any) -> tuple[list[str], int]:
         raise invalid_parameter(_EMPTY_SET[kind])
     if len(members) > MAX_ITEM_BYTES:
         raise _item_too_large()
-    canonical, sizes = zip(*map(_SCALARS[kind[0]], members), strict=True)
+    canonical: list[str] = []
+    size = 0
+    for member, member_size in map(_SCALARS[kind[0]], members):
+        canonical.append(member)
+        size += member_size
+        if size > MAX_ITEM_BYTES:
+            raise _item_too_large()
     if len(set(canonical)) < len(canonical):
         raise invalid_parameter(f"Input collection [{', '.join(members)}] contains duplicates.")
-    return list(canonical), sum(sizes)
+    return canonical, size
 
 
 def _string(content: Any) -> tuple[str, int]:

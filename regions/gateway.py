@@ -13,7 +13,7 @@ from ..dynamodb.errors import (
     ServiceUnavailableError,
     UnrecognizedClientError,
 )
-from ..replicator.peers import connect_peers
+from ..replicator.peers import Peers
 from .admin import AdminApi
 from .config import Config
 from .routes import json_app, json_response
@@ -79,7 +79,8 @@ async def serve_gateway(config: Config) -> None:
         return json_response({"cluster_id": config.cluster_id, "regions": list(config.regions)})
 
     with bind(config.gateway_listen, how_to_move) as listener:
-        async with _client() as http, connect_peers(config.cluster_id, config.endpoints) as peers:
+        async with _client() as http:
+            peers = Peers(config.cluster_id, config.endpoints)
             others = json_app([Route("/_health", health), *AdminApi(config, peers).routes()])
             app = dynamodb_app(Forwarder(http, config.endpoints).answer, others)
             async with serving(app, listener):

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ..replicator.membership import Membership
-from ..replicator.peers import Peers, connect_peers
+from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
 from ..storage.database import DatabaseUnavailableError
 from ..storage.janitor import purge_dropped_tables
@@ -52,7 +52,7 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
         listener = listen and stack.enter_context(bind(listen, how_to_move))
         is_tracing = stack.enter_context(tracing(config.cluster_id, name))
         store = await _open_store(stack, config, region)
-        peers = await stack.enter_async_context(connect_peers(config.cluster_id, config.endpoints))
+        peers = Peers(config.cluster_id, config.endpoints)
 
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         for worker in _workers(config, store, peers, roles, topics).items():

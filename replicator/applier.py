@@ -12,6 +12,7 @@ from opentelemetry.trace import SpanKind
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.values import Item
 from ..storage.batch import ItemId, LinkPausedError, Outcome, StaleCatalogError, Way
+from ..storage.batcher import BatchTooLargeError
 from ..storage.mutations import ApplyRun, Arrival
 from ..storage.store import Store
 from ..storage.tables import State, Table, region_of
@@ -71,8 +72,9 @@ class Applier:
         return {source: rest for source, rest in zip(runs, rests, strict=True) if rest}
 
     async def _apply_run(self, source: Source, records: list[Record], way: Way) -> list[Record]:
+        at_most = MAX_RUN_RECORDS
         while records and (table := self.table_for(source)):
-            arrivals = self._arrivals(table, source, records[:MAX_RUN_RECORDS])
+            arrivals = self._arrivals(table, source, records[:at_most])
             if not arrivals:
                 _logger.warning(
                     "a record from %s has a key that does not fit table %s; "
@@ -85,6 +87,8 @@ class Applier:
                 handled = await self._commit(table, source, records, arrivals, way)
             except StaleCatalogError:
                 await self._store.catalog.refresh()
+            except BatchTooLargeError:
+                at_most = len(arrivals) // 2
             except LinkPausedError:
                 await self._store.faults.wait_until_open(self._origin)
             else:

@@ -1,10 +1,12 @@
 """Copies a table to a replica that joins, one consistent snapshot for each shard."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import msgspec
+from msgspec.structs import replace
 
+from ..storage.batcher import BatchTooLargeError
 from ..storage.mutations import FinishSnapshot, MergeSnapshotPage, Mutation
 from ..storage.snapshots import open_snapshot
 from ..storage.store import Store
@@ -28,24 +30,25 @@ async def backfill(store: Store, table: Table, peer: Peer, source: str) -> None:
         request = SnapshotRequest(source, shard, joiner=table.replica)
         async with aclosing(peer.stream("snapshot", request, SnapshotPage)) as pages:
             async for page in pages:
-                await _commit(store, table, _merging(page, shard, source))
+                await _merge(store, table, shard, source, page)
                 if not page.items:
                     break
             else:
                 raise PeerUnavailableError(f"the snapshot from {peer.region} was cut short")
 
 
-def _merging(page: SnapshotPage, shard: int, source: str) -> Callable[[Table], Mutation[None]]:
+async def _merge(store: Store, table: Table, shard: int, source: str, page: SnapshotPage) -> None:
     def mutation(table: Table) -> Mutation[None]:
         if not page.items:
             return FinishSnapshot(table, shard, source, page.positions, page.floor_us)
         items = [(item_id_of(table, bytes(item.key)), item.stored()) for item in page.items]
         return MergeSnapshotPage(table, shard, source, items, page.positions)
 
-    return mutation
-
-
-async def _commit(store: Store, table: Table, mutation: Callable[[Table], Mutation[None]]) -> None:
-    await store.catalog.retrying(
-        lambda: store.committer.commit(mutation(store.catalog.latest(table)))
-    )
+    try:
+        await store.catalog.retrying(
+            lambda: store.committer.commit(mutation(store.catalog.latest(table)))
+        )
+    except BatchTooLargeError:
+        middle = len(page.items) // 2
+        for half in (page.items[:middle], page.items[middle:]):
+            await _merge(store, table, shard, source, replace(page, items=half))

@@ -5,8 +5,6 @@ import logging
 import time
 from collections.abc import Iterator
 
-import msgspec
-
 from ..storage import log
 from ..storage.status import RegionStatus
 from ..storage.store import Store
@@ -87,7 +85,7 @@ class KafkaLink:
         for message in messages:
             try:
                 record = decode_record(message.value)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            except ValueError as error:
                 _logger.warning(
                     "cannot decode a record in partition %d of %s (%s); "
                     "if a write is missing, it will be fetched from %s",

@@ -1,5 +1,6 @@
 """Calls to a region's peer API."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import TypeVar
@@ -17,7 +18,7 @@ Answer = TypeVar("Answer")
 MAX_ATTEMPTS = 3
 CONNECT_TIMEOUT_S = 2
 READ_TIMEOUT_S = 3 * HEARTBEAT_S
-MAX_CONNECTIONS = 64
+MAX_CONCURRENT_CALLS = 32
 
 
 class PeerError(ConnectionError):
@@ -40,10 +41,11 @@ def _may_pass_at_once(error: BaseException) -> bool:
 
 
 class Peer:
-    def __init__(self, http: httpx.AsyncClient, cluster_id: str, region: str, url: str) -> None:
+    def __init__(self, cluster_id: str, region: str, url: str) -> None:
         self.region = region
         self.endpoint = url
-        self._http = http
+        self._tls = httpx.create_ssl_context(verify=url.startswith("https:"))
+        self._calls = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._headers = {
             ADDRESSEE_HEADER: f"{cluster_id}/{region}",
             "content-type": "application/json",
@@ -76,7 +78,7 @@ class Peer:
         reraise=True,
     )
     async def _read(self, route: str, request: Struct, timeout_s: float) -> bytes:
-        async with self._post(route, request, timeout_s) as response:
+        async with self._calls, self._post(route, request, timeout_s) as response:
             return await response.aread()
 
     @asynccontextmanager
@@ -84,13 +86,17 @@ class Peer:
         self, route: str, request: Struct, timeout_s: float
     ) -> AsyncIterator[httpx.Response]:
         with self._translating_errors():
-            async with self._http.stream(
-                "POST",
-                f"{self.endpoint}/_peer/v1/{route}",
-                content=msgspec.json.encode(request),
-                headers=self._headers,
-                timeout=httpx.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S),
-            ) as response:
+            # A client for each call: one that is cancelled as it connects stays in a pool for ever.
+            async with (
+                httpx.AsyncClient(verify=self._tls, trust_env=False) as http,
+                http.stream(
+                    "POST",
+                    f"{self.endpoint}/_peer/v1/{route}",
+                    content=msgspec.json.encode(request),
+                    headers=self._headers,
+                    timeout=httpx.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S),
+                ) as response,
+            ):
                 if response.is_success:
                     yield response
                     return
@@ -122,12 +128,8 @@ class Peer:
 class Peers(dict[str, Peer]):
     """By region."""
 
+    def __init__(self, cluster_id: str, endpoints: Mapping[str, str]) -> None:
+        super().__init__((name, Peer(cluster_id, name, url)) for name, url in endpoints.items())
+
     def __missing__(self, region: str) -> Peer:
         raise PeerUnavailableError(f"{region} holds a replica but is not in the configuration")
-
-
-@asynccontextmanager
-async def connect_peers(cluster_id: str, endpoints: Mapping[str, str]) -> AsyncIterator[Peers]:
-    limits = httpx.Limits(max_connections=MAX_CONNECTIONS)
-    async with httpx.AsyncClient(limits=limits, trust_env=False) as http:
-        yield Peers((name, Peer(http, cluster_id, name, url)) for name, url in endpoints.items())

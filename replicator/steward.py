@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-from contextlib import suppress
 
 from ..storage.batch import LinkPausedError
 from ..storage.catalog import with_members
@@ -12,7 +11,7 @@ from ..storage.tables import State, Table, region_of
 from ..storage.workers import Healthy, keep_running
 from .backfill import backfill
 from .membership import Membership
-from .peers import Peers
+from .peers import PeerError, Peers
 
 MAX_CONCURRENT_BACKFILLS = 4
 FIRST_POLL_S = 0.01
@@ -82,13 +81,22 @@ class Steward:
     async def _join(self, table: Table, statuses: _Statuses) -> bool:
         """Any full replica that answered can be the source: by answering, it has recorded us."""
         paused = await self._store.faults.paused_origins()
+        failure: PeerError | None = None
         for source, status in statuses.items():
-            if status.state in (State.ACTIVE, State.LEAVING) and region_of(source) not in paused:
-                with suppress(LinkPausedError):
-                    async with self._backfills:
-                        await backfill(self._store, table, self._peers[region_of(source)], source)
-                    await self._catalog.learn_members(table, {table.replica: State.ACTIVE})
-                    return True
+            if status.state not in (State.ACTIVE, State.LEAVING) or region_of(source) in paused:
+                continue
+            try:
+                async with self._backfills:
+                    await backfill(self._store, table, self._peers[region_of(source)], source)
+            except LinkPausedError:
+                continue
+            except PeerError as error:
+                failure = error
+                continue
+            await self._catalog.learn_members(table, {table.replica: State.ACTIVE})
+            return True
+        if failure:
+            raise failure
         return False
 
     async def _may_go(self, table: Table, statuses: _Statuses) -> bool:

@@ -78,8 +78,10 @@ async def take_survey(peers: Peers, table_name: str | None) -> Survey:
 
 
 def require_table(survey: Survey, table_name: str | None) -> None:
-    """Nothing found is an answer only if the regions that could have it were asked."""
-    if survey.errors and not (survey.tables if table_name else survey.regions):
+    """What was found is the whole answer only if the silent regions can hide none of it."""
+    # Two are enough to share a table that no other region knows of.
+    may_hide_any = len(survey.errors) >= 2 or not survey.regions
+    if survey.errors and (not survey.tables if table_name else may_hide_any):
         raise PeerUnavailableError("; ".join(map(str, survey.errors.values())))
     if table_name and not survey.tables:
         raise UnknownTableError(f"no region has a table called {table_name!r}")

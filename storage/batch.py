@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ..dynamodb.keys import Key
+from ..dynamodb.tables import StreamView
 from ..dynamodb.values import same_item
 from . import versions
 from .tables import ShardId, Table, region_of, shard_of
@@ -60,6 +61,7 @@ class LogEntry(NamedTuple):
     write: Write
     old_image: bytes | None
     event: Event | None
+    stream_view: StreamView | None
     traceparent: str | None
 
 
@@ -93,6 +95,15 @@ class Batch:
     def count(self, shard: Shard, origin: str, counter: str) -> None:
         self.counters[shard.local_id, shard.shard, origin, counter] += 1
 
+    def image_bytes(self) -> int:
+        """The size of the images that saving this batch sends, each as often as it is sent."""
+        images = [self.items[item_id].write.image for item_id in self.changed_items]
+        for entry in self.log:
+            images += (entry.write.image, entry.old_image)
+        for _, conflict in self.conflicts:
+            images += (conflict.winner.image, conflict.loser.image)
+        return sum(len(image) for image in images if image)
+
     def write(
         self,
         table: Table,
@@ -109,12 +120,12 @@ class Batch:
         seen = versions.seen_by_local_write(stored, shard.applied(table.replica))
         shard.head += 1
         write = Write(table.replica, shard.head, timestamp_us, seen, key, image, size)
-        self._store(shard, item_id, versions.merge(stored, write)[0], True, traceparent)
+        self._store(table, item_id, versions.merge(stored, write)[0], traceparent)
         return stored.write.image if stored else None
 
     def receive(
         self,
-        shard: Shard,
+        table: Table,
         item_id: ItemId,
         write: Write,
         traceparent: str | None = None,
@@ -124,16 +135,16 @@ class Batch:
         merged, conflict = versions.merge(self.items.get(item_id), write)
         if also_known:
             merged = StoredItem(merged.write, versions.highest(merged.known, also_known))
-        self._store(shard, item_id, merged, False, traceparent)
+        self._store(table, item_id, merged, traceparent)
         won = merged.write is write
         if conflict is None:
             return "applied" if won else "superseded"
         self.conflicts.append((item_id, conflict))
-        self.count(shard, region_of(write.replica), "conflicts")
+        self.count(self.shards[item_id[:2]], region_of(write.replica), "conflicts")
         return "won_conflict" if won else "lost_conflict"
 
     def _store(
-        self, shard: Shard, item_id: ItemId, item: StoredItem, own: bool, traceparent: str | None
+        self, table: Table, item_id: ItemId, item: StoredItem, traceparent: str | None
     ) -> None:
         before = self.items.get(item_id)
         self.items[item_id] = item
@@ -141,13 +152,22 @@ class Batch:
         write = item.write
         if before and before.write is write:
             return
+        shard = self.shards[item_id[:2]]
         old_image, old_size = (before.write.image, before.write.size) if before else (None, 0)
         shard.item_count += (write.image is not None) - (old_image is not None)
         shard.size_bytes += write.size - old_size
         shard.log_sequence += 1
-        event = _event(old_image, write.image)
         self.log.append(
-            LogEntry(item_id[:2], shard.log_sequence, own, write, old_image, event, traceparent)
+            LogEntry(
+                shard=item_id[:2],
+                sequence=shard.log_sequence,
+                own=write.replica == table.replica,
+                write=write,
+                old_image=old_image,
+                event=_event(old_image, write.image),
+                stream_view=table.definition.stream_view,
+                traceparent=traceparent,
+            )
         )
 
 

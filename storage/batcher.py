@@ -1,6 +1,7 @@
 """Lets requests queue while one round trip to PostgreSQL is in flight, and sends them together."""
 
 import asyncio
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -9,6 +10,8 @@ from .database import DatabaseUnavailableError
 
 MAX_BATCH_ENTRIES = 256
 MAX_BATCH_BYTES = 8 * 1024 * 1024
+MAX_IMAGE_BYTES = 32 * 1024 * 1024
+"""For the images that one round trip moves. A tiny request can name a huge stored item."""
 MAX_QUEUED_ENTRIES = 10_000
 MAX_QUEUED_BYTES = 128 * 1024 * 1024
 
@@ -17,6 +20,15 @@ Entry = TypeVar("Entry")
 
 class OverloadedError(Exception):
     """The queue is full. Nothing was done."""
+
+
+class BatchTooLargeError(Exception):
+    """Several items together are over `MAX_IMAGE_BYTES`. Nothing was done; ask for fewer."""
+
+
+def image_budget(item_count: int) -> int:
+    """One item alone is never too large."""
+    return MAX_IMAGE_BYTES if item_count > 1 else sys.maxsize
 
 
 class _Queued(NamedTuple):
@@ -70,8 +82,9 @@ class Batcher(Generic[Entry]):
             results = [error] * len(batch)  # it may have committed, so it must not run again
         except Exception as error:
             if len(batch) > 1:
-                for queued in batch:  # it rolled back; the entry at fault fails alone
-                    await self._answer([queued])
+                # It rolled back. By halving, the entry at fault comes to fail alone.
+                await self._answer(batch[: len(batch) // 2])
+                await self._answer(batch[len(batch) // 2 :])
                 return
             results = [error]
         for queued, result in zip(batch, results, strict=True):

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from ..dynamodb.errors import DynamoDBError
 from .batch import Batch, ItemId, LinkPausedError, Shard, StaleCatalogError
-from .batcher import Batcher
+from .batcher import Batcher, BatchTooLargeError, image_budget
 from .database import Connection, Database
 from .faults import paused_origins
 from .mutations import Mutation
@@ -33,23 +33,35 @@ class Committer:
         return self._batcher.submit(mutation, mutation.weight_bytes())
 
     async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
+        item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
+        budget = image_budget(len(item_ids))
         async with self._database.connection() as connection, connection.transaction():
-            batch = await self._load(connection, mutations)
+            batch = await self._load(connection, mutations, list(set(item_ids)), budget)
             results = [_result_or_refusal(mutation, batch) for mutation in mutations]
+            if batch.image_bytes() > budget:
+                raise BatchTooLargeError
             await _save(connection, batch)
         if grown := {entry.shard for entry in batch.log if entry.own}:
             self._signals.send("log", grown)
         return results
 
-    async def _load(self, connection: Connection, mutations: list[Mutation[Any]]) -> Batch:
+    async def _load(
+        self,
+        connection: Connection,
+        mutations: list[Mutation[Any]],
+        item_ids: list[ItemId],
+        budget: int,
+    ) -> Batch:
         shard_ids = sorted({shard for mutation in mutations for shard in mutation.shards()})
         rows = await connection.fetch(_SQL["lock_shards"], *zip(*shard_ids, strict=True))
         shards = {(row[0], row[1]): Shard(*row) for row in rows}
 
         items: dict[ItemId, StoredItem] = {}
-        if item_ids := list({item for mutation in mutations for item in mutation.items()}):
-            rows = await connection.fetch(_SQL["read_items"], *zip(*item_ids, strict=True))
-            items = {item_ids[row[0]]: StoredItem(Write(*row[1:-1]), row[-1]) for row in rows}
+        if item_ids:
+            rows = await connection.fetch(_SQL["read_items"], *zip(*item_ids, strict=True), budget)
+            if rows and not rows[0]["fits"]:
+                raise BatchTooLargeError
+            items = {item_ids[row[1]]: StoredItem(Write(*row[2:-1]), row[-1]) for row in rows}
 
         # Read here, so that no write made after a pause can slip through a cached answer.
         from_peers = any(mutation.from_peer for mutation in mutations)
@@ -71,8 +83,8 @@ async def _save(connection: Connection, batch: Batch) -> None:
         for item_id in batch.changed_items
     ]
     changes = [
-        (*shard, sequence, own, *astuple(write), old_image, event, batch.now_us, traceparent)
-        for shard, sequence, own, write, old_image, event, traceparent in batch.log
+        (*shard, sequence, own, *astuple(write), *details, batch.now_us)
+        for shard, sequence, own, write, *details in batch.log
     ]
     shards = [astuple(shard) for shard in batch.shards.values()]
     await connection.execute(_SQL["write"], items, changes, shards)

@@ -29,6 +29,11 @@ _SETTINGS = {
     "enable_seqscan": "off",
     "plan_cache_mode": "force_generic_plan",
     "jit": "off",
+    # A frozen process or a vanished host must not keep its locks from the region's others.
+    "idle_in_transaction_session_timeout": "30s",
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
     # The committer reads after it has waited for a lock, and must see what was committed meanwhile.
     "default_transaction_isolation": "read committed",
 }

@@ -18,7 +18,7 @@ _SQL = statements("log")
 class Change(NamedTuple):
     shard: ShardId
     write: Write
-    old_image: bytes | None
+    old_image: bytes | None  # only if the table's stream had old images at the time
     event: Event | None
     committed_at_us: int
     traceparent: str | None

@@ -97,7 +97,7 @@ class ApplyRun(_FromPeer):
                 continue
             shard.checkpoints[self.source] = write.number
             batch.count(shard, origin, self.way)
-            outcomes.append(batch.receive(shard, item_id, write, traceparent))
+            outcomes.append(batch.receive(self.table, item_id, write, traceparent))
         return outcomes
 
 
@@ -125,7 +125,7 @@ class MergeSnapshotPage(_FromPeer):
                 continue
             batch.count(shard, origin, "snapshot")
             known = highest(item.known, self.positions)
-            batch.receive(shard, item_id, item.write, also_known=known)
+            batch.receive(self.table, item_id, item.write, also_known=known)
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..dynamodb.keys import Key
 from ..dynamodb.limits import MAX_PAGE_BYTES
 from .batch import ItemId, StaleCatalogError
-from .batcher import Batcher
+from .batcher import Batcher, BatchTooLargeError, image_budget
 from .catalog import Catalog
 from .database import Database
 from .sql import statements
@@ -57,8 +57,10 @@ class Reader:
 
     async def _get_many(self, wanted: list[tuple[int, ItemId]]) -> list[bytes | Exception | None]:
         columns = zip(*(item_id for _, item_id in wanted), strict=True)
-        rows = await self._database.fetch(_SQL["get"], *columns)
+        rows = await self._database.fetch(_SQL["get"], *columns, image_budget(len(wanted)))
+        if not rows[0]["fits"]:
+            raise BatchTooLargeError
         return [
             image if revision == expected else StaleCatalogError()
-            for (expected, _), (revision, image) in zip(wanted, rows, strict=True)
+            for (expected, _), (_, revision, image) in zip(wanted, rows, strict=True)
         ]

@@ -12,6 +12,7 @@ from .versions import Positions, StoredItem, Write
 
 MAX_PAGE_ITEMS = 500
 MAX_PAGE_BYTES = 2 * 1024 * 1024
+MAX_WAIT_FOR_READER_S = 300
 
 _SQL = statements("reads")
 
@@ -25,7 +26,10 @@ class Snapshot(NamedTuple):
 @asynccontextmanager
 async def open_snapshot(database: Database, table: Table, shard: int) -> AsyncIterator[Snapshot]:
     async with database.own_connection() as connection:
-        await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        await connection.execute(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+            f"SET idle_in_transaction_session_timeout = '{MAX_WAIT_FOR_READER_S}s'"
+        )
         row = await connection.fetchrow(_SQL["snapshot_shard"], table.local_id, shard)
         if row is None:
             raise StaleCatalogError(table.name)

@@ -3,15 +3,20 @@
 Three things make it once. A lock in PostgreSQL admits one publisher. The producer is idempotent,
 so its retries add nothing. And a publisher that takes over first reads the end of the topic, to
 find what its predecessor sent but did not live to record.
+
+A publisher can lose its lock and not know it yet. So it sends only within a lease of last having
+had the lock, and its successor lets that lease run out before it reads the topic.
 """
 
+import asyncio
+import time
 from contextlib import suppress
 
 import msgspec
 from opentelemetry.trace import SpanKind
 
 from ..storage import log
-from ..storage.database import Connection
+from ..storage.database import Connection, DatabaseUnavailableError
 from ..storage.log import Change
 from ..storage.signals import POLL_INTERVAL_S
 from ..storage.store import Store
@@ -21,6 +26,9 @@ from .kafka import Message, Topic, TopicWriter, has_reached, partition_of
 from .records import Record, decode_record
 from .tail import LogTail
 from .tracing import RecordSpans
+
+LEASE_S = 0.5
+TAKEOVER_WAIT_S = 2 * LEASE_S  # the second half is for a last send to reach the broker
 
 _CATCH_UP_WAIT_S = 0.1
 
@@ -50,7 +58,9 @@ class Publisher:
                 tail = LogTail(connection, watch, await log.published(connection), all_tables=True)
                 while True:
                     healthy()
+                    asked_at = time.monotonic()
                     if changes := await tail.read(POLL_INTERVAL_S):
+                        await _renew_lease(connection, asked_at)
                         offsets = await self._send(writer, changes)
                         numbers = {change.shard: change.write.number for change in changes}
                         await self._record_progress(connection, numbers, offsets)
@@ -71,18 +81,19 @@ class Publisher:
             return await writer.send(messages)
 
     async def _record_what_topic_holds(self, connection: Connection) -> None:
+        if offsets := await log.offsets(connection, self._topic.name):  # else we are the first
+            await asyncio.sleep(TAKEOVER_WAIT_S)
         await self._store.catalog.refresh()
-        found: dict[ShardId, int] = {}
-        async with self._topic.reader(await log.offsets(connection, self._topic.name)) as reader:
+        numbers, heads = await log.published(connection), await log.heads(connection)
+        async with self._topic.reader(offsets) as reader:
             while not has_reached(await reader.offsets(), ends := await reader.end_offsets()):
                 for message in await reader.read(_CATCH_UP_WAIT_S):
-                    with suppress(msgspec.DecodeError, UnicodeError):  # then it is none of ours
+                    with suppress(ValueError):  # then it is none of ours
                         record = decode_record(message.value)
                         if table := self._store.catalog.with_replica(record.replica):
                             shard = (table.local_id, record.shard)
-                            found[shard] = max(record.number, found.get(shard, 0))
-        heads = await log.heads(connection)
-        numbers = {shard: min(number, heads.get(shard, 0)) for shard, number in found.items()}
+                            if numbers.get(shard, 0) + 1 == record.number <= heads.get(shard, 0):
+                                numbers[shard] = record.number
         await self._record_progress(connection, numbers, ends)
 
     async def _record_progress(
@@ -91,3 +102,12 @@ class Publisher:
         # In this order, a crash in between only makes the next publisher read a little more.
         await log.save_published(connection, numbers)
         await log.save_offsets(connection, self._topic.name, offsets)
+
+
+async def _renew_lease(connection: Connection, asked_at: float) -> None:
+    """An answer through the lock's connection shows that we had the lock when we asked."""
+    if time.monotonic() - asked_at > LEASE_S:
+        asked_at = time.monotonic()
+        await connection.execute("SELECT 1")
+        if time.monotonic() - asked_at > LEASE_S:
+            raise DatabaseUnavailableError("PostgreSQL answers too slowly to publish safely")

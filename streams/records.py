@@ -13,7 +13,6 @@ from ..storage.versions import Write
 FORMAT = 1
 
 _NULL = Raw(b"null")
-_VIEWS_WITH_OLD_IMAGE = ("OLD_IMAGE", "NEW_AND_OLD_IMAGES")
 
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 ShardNumber = Annotated[int, Meta(ge=0, lt=SHARD_COUNT)]
@@ -42,7 +41,6 @@ class Record(Struct, omit_defaults=True, gc=False):
     @classmethod
     def of(cls, table: Table, change: Change) -> "Record":
         write = change.write
-        has_old_image = table.definition.stream_view in _VIEWS_WITH_OLD_IMAGE
         return cls(
             format=FORMAT,
             table=table.name,
@@ -58,7 +56,7 @@ class Record(Struct, omit_defaults=True, gc=False):
             key=Raw(write.key),
             size=write.size,
             new_image=raw_image(write.image),
-            old_image=raw_image(change.old_image if has_old_image else None),
+            old_image=raw_image(change.old_image),
         )
 
     def write(self) -> Write:
@@ -79,4 +77,12 @@ def image_bytes(image: Raw) -> bytes | None:
     return None if image == _NULL else bytes(image)
 
 
-decode_record = msgspec.json.Decoder(Record).decode
+_decoder = msgspec.json.Decoder(Record)
+
+
+def decode_record(value: bytes) -> Record:
+    """Raises ValueError for whatever else someone may have put in a topic."""
+    try:
+        return _decoder.decode(value)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(error) from None

@@ -68,8 +68,9 @@ CREATE TABLE changes (
     size            integer  NOT NULL,
     old_image       bytea,
     event           text,               -- INSERT, MODIFY, REMOVE; null if the item stayed the same
-    committed_at_us bigint   NOT NULL,
+    stream_view     text,               -- the table's at the time; null if it had no stream
     traceparent     text,
+    committed_at_us bigint   NOT NULL,
     PRIMARY KEY (local_id, shard, sequence)
 );
 CREATE UNIQUE INDEX own_changes ON changes (local_id, shard, number) WHERE own;

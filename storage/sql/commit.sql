@@ -9,13 +9,15 @@ LATERAL (
 ) AS locked;
 
 -- name: read_items
--- LIMIT keeps the planner to one index probe for each key, whatever its statistics say.
-SELECT wanted.position - 1, found.*
+-- LIMIT keeps the planner to one index probe for each key, whatever its statistics say. If the
+-- images come to more than $5 bytes, none is fetched, and `fits` is false.
+SELECT coalesce(sum(octet_length(image)) OVER () <= $5, true) AS fits, wanted.position - 1,
+    replica, number, timestamp_us, seen, key,
+    CASE WHEN sum(octet_length(image)) OVER () <= $5 THEN image END, size, known
 FROM unnest($1::integer[], $2::smallint[], $3::bytea[], $4::bytea[])
     WITH ORDINALITY AS wanted (local_id, shard, partition_hash, sort_key, position),
 LATERAL (
-    SELECT replica, number, timestamp_us, seen, key, image, size, known
-    FROM items
+    SELECT * FROM items
     WHERE (local_id, shard, partition_hash, sort_key)
         = (wanted.local_id, wanted.shard, wanted.partition_hash, wanted.sort_key)
     LIMIT 1

@@ -1,14 +1,17 @@
 -- name: get
--- The shard's revision comes with each item, to show whether the caller's table is current.
-SELECT
+-- The shard's revision comes with each item, to show whether the caller's table is current. If the
+-- images come to more than $5 bytes, none is fetched, and `fits` is false.
+SELECT coalesce(sum(octet_length(image)) OVER () <= $5, true) AS fits,
     (SELECT revision FROM shards WHERE (local_id, shard) = (wanted.local_id, wanted.shard)),
-    (
-        SELECT image FROM items
-        WHERE (local_id, shard, partition_hash, sort_key)
-            = (wanted.local_id, wanted.shard, wanted.partition_hash, wanted.sort_key)
-    )
+    CASE WHEN sum(octet_length(image)) OVER () <= $5 THEN image END
 FROM unnest($1::integer[], $2::smallint[], $3::bytea[], $4::bytea[])
     WITH ORDINALITY AS wanted (local_id, shard, partition_hash, sort_key, position)
+LEFT JOIN LATERAL (
+    SELECT image FROM items
+    WHERE (local_id, shard, partition_hash, sort_key)
+        = (wanted.local_id, wanted.shard, wanted.partition_hash, wanted.sort_key)
+    LIMIT 1
+) AS found ON true
 ORDER BY position;
 
 -- name: scan

@@ -90,3 +90,9 @@ def test_only_lists_have_an_order():
     assert same_item({"a": {"SS": ["x", "y"]}, "b": one}, {"b": one, "a": {"SS": ["y", "x"]}})
     assert not same_item({"a": {"L": [one, two]}}, {"a": {"L": [two, one]}})
     assert not same_item({"a": one}, {"a": {"S": "1"}})
+
+
+@pytest.mark.parametrize("value", [{"L": [{"S": "x" * 409_601}, {}]}, {"SS": ["x" * 409_601, 1]}])
+def test_a_large_item_is_refused_before_the_rest_of_it_is_read(value):
+    with pytest.raises(ValidationError, match="Item size has exceeded"):
+        normalize_item({"a": value})

@@ -106,7 +106,9 @@ def test_an_unreachable_database(tmp_path, postgres, closed_port):
 def test_the_demo(request, tmp_path, transport):
     if transport == "kafka":
         request.getfixturevalue("local_kafka_is_available")
-    result = run("demo", "--transport", transport, cwd=tmp_path, TMPDIR=str(tmp_path))
+    result = run(
+        "demo", "--transport", transport, cwd=tmp_path, TMPDIR=str(tmp_path), AWS_PROFILE="gone"
+    )
     assert result.returncode == 0, result
     assert result.stdout.count(" ms for the first write") == 2
     assert f"status=shipped from {US} won everywhere" in result.stdout

@@ -45,9 +45,7 @@ def test_the_demo_runs_beside_a_users_own_modules(tmp_path, source, environment,
     pip = environment / "pip"
     subprocess.run([pip, "uninstall", "-qy", "globaltables"], check=True)
     constraints = CHECKOUT / "constraints.txt"
-    subprocess.run(
-        [pip, "install", "-q", "--no-compile", "-c", constraints, requirement], check=True
-    )
+    subprocess.run([pip, "install", "-q", "-c", constraints, requirement], check=True)
 
     for name in (*PACKAGES, "globaltables", "httpx"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported a module of the user')")

@@ -9,6 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from globaltables.lab import Cluster, SetupError
+from globaltables.lab.local.ports import Ports
+from globaltables.lab.local.postgres import drop_databases
 from support import EU, US
 from support.commands import GLOBALTABLES, refusal
 from support.deployment import is_healthy
@@ -44,7 +46,11 @@ def up(tmp_path):
         stack.callback(process.terminate)
         if not wait:
             return process
-        assert any(line.startswith("Ready") for line in process.stdout), process.stderr.read()
+        process.said = ""
+        while "Ready" not in process.said:
+            line = process.stdout.readline()
+            assert line, process.stderr.read()
+            process.said += line
         listing = json.loads((folder / "cluster.json").read_text())
         return process, Running(Cluster(listing["endpoint"]), folder / "config.toml")
 
@@ -68,7 +74,7 @@ def test_every_end_leaves_no_process_and_the_data_comes_back(request, up, transp
         if ending != signal.SIGKILL:
             assert (status, process.stderr.read()) == (0, "")
             assert family.isdisjoint(live_processes())
-            assert not (up.folder / "cluster.json").exists()
+        eventually(lambda: not (up.folder / "cluster.json").exists())
 
         process, running = up()
         eventually(lambda gone=family: gone.isdisjoint(live_processes()))
@@ -127,6 +133,39 @@ def test_a_folder_is_kept_from_misuse(up, postgres):
     assert "drop --postgres" in refused("--postgres", postgres)
     (up.folder / "state.json").write_text("{")
     assert "damaged" in refused()
+    (up.folder / "state.json").unlink()
+    assert "no state.json" in refused()
+
+
+@pytest.mark.parametrize("name", ["config.toml", "cluster.json", "kafka/data/x", "state.json"])
+def test_a_users_own_files_are_never_replaced(tmp_path, name):
+    file = tmp_path / name
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("{}")
+    assert "--data-dir" in refusal("up", "--port", 0, "--transport=kafka", "--data-dir", tmp_path)
+    assert file.read_text() == "{}"
+
+
+def test_a_lost_database_is_not_replaced_by_an_empty_one(tmp_path, postgres):
+    with Cluster.start(regions=[US], postgres=postgres, data_dir=tmp_path) as cluster:
+        name = f"globaltables_{cluster.status().cluster_id}_us_east_1"
+    drop_databases(postgres, [name])
+    line = refusal("up", "--port", 0, "--postgres", postgres, "--data-dir", tmp_path)
+    assert f"{name} of {US} is no longer on its server" in line
+
+
+def test_up_says_what_holds_replication_up_and_remembers_the_broker(up, postgres):
+    with Ports() as ports:
+        nobody = str(ports.take())
+        process, running = up("--regions", f"{US},{EU}", "--postgres", postgres, "--kafka", nobody)
+        running.cluster.pause(US, EU)
+        process.terminate()
+        process.wait(PATIENCE_S)
+        process, _ = up("--postgres", postgres)
+        assert f"No broker answers at {nobody}" in process.said
+        assert f"{US} -> {EU} is still paused" in process.said
+        process.terminate()
+        process.wait(PATIENCE_S)
 
 
 def test_a_temporary_cluster_leaves_nothing_on_the_users_server(postgres):

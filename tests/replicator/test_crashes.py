@@ -92,21 +92,21 @@ def test_no_acknowledged_write_is_lost(either):
     assert others == [first, first]
     assert either.cluster.verify(table).equal
 
-    def in_any_region(column, source, condition="true"):
+    def in_any_region(column, source, condition, *arguments):
         query = f"SELECT {column} FROM {source} JOIN tables USING (local_id) WHERE name = $1"
         return set().union(
-            *(values(either.sql(r, f"{query} AND {condition}", table)) for r in REGIONS)
+            *(values(either.sql(r, f"{query} AND {condition}", table, *arguments)) for r in REGIONS)
         )
 
     final = {each["v"]["S"] for each in first}
     overwritten = {replaced for _, _, replaced in workload.acknowledged.values()}
     beaten = in_any_region("loser_image", "conflicts", "loser_timestamp_us <= winner_timestamp_us")
     # A write whose reply was lost may have committed, and only the log knows what it replaced.
-    uncertain = ", ".join(f"'{value}'" for value in workload.uncertain)
     overwritten |= in_any_region(
         "old_image",
         "changes",
-        f"own AND convert_from(new_image, 'UTF8')::json #>> '{{v,S}}' IN ({uncertain})",
+        "own AND convert_from(new_image, 'UTF8')::json #>> '{v,S}' = ANY ($2)",
+        list(workload.uncertain),
     )
     assert workload.acknowledged.keys() - final - overwritten - beaten == set()
     assert {value for value, (_, key, _) in workload.acknowledged.items() if key == value} <= final

@@ -102,3 +102,15 @@ def test_a_deleted_topic_is_made_again(regions):
     regions.wait()
     assert regions.get(EU, regions.table, "a") == item("a", v="3")
     assert [json.loads(each.value)["number"] for each in topics.read_all(regions.topic(US))] == [4]
+
+
+def test_records_of_a_dropped_table_never_reach_its_namesake(regions):
+    publish(regions, [0])
+    (old,) = topics.read_all(regions.topic(US))
+    regions.delete_tables()
+    eventually(lambda: not regions.cluster.status().tables)
+    regions.global_table(name=regions.table)
+    record = json.loads(old.value) | {"timestamp_us": 2**60}  # it would beat any write
+    topics.send(regions.topic(US), [(old.partition, json.dumps(record).encode())])
+    regions.put(US, regions.table, "a", v="1")
+    assert_arrived(regions, 1, kafka=1)

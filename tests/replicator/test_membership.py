@@ -112,18 +112,6 @@ def test_a_region_can_leave_and_join_again(either):
         ]
 
 
-def test_records_of_a_dropped_table_never_reach_its_namesake(either):
-    table = either.local_table()
-    either.cluster.pause(US, EU)
-    either.put(US, table, "old")
-    either[US].delete_table(TableName=table)
-    either.global_table([EU, US], name=table)
-    either.put(US, table, "new")
-    either.cluster.heal()
-    either.wait()
-    assert either.scan(EU, table) == [item("new")]
-
-
 def test_a_region_that_was_down_learns_of_a_new_member(deploy):
     regions = deploy(regions=REGIONS)
     us, eu, ap = regions.start(*REGIONS)

@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 from globaltables.lab import ClusterError, WaitTimeoutError
 from globaltables.lab.local.ports import Ports
 from globaltables.replicator.reports import AppliedCounts
-from support import EU, US, servers
+from support import AP, EU, REGIONS, US, servers
 from support.running import item
 from support.waiting import eventually
 
@@ -87,3 +87,29 @@ def test_the_database_drops_every_connection(either):
     either.put(US, table, "a")
     either.wait()
     assert either.get(EU, table, "a") == item("a")
+
+
+def test_regions_that_are_down_may_share_a_table_that_nobody_else_knows(deploy):
+    regions = deploy(regions=REGIONS)
+    regions.start(US)
+    with pytest.raises(WaitTimeoutError, match=f"cannot reach {AP}"):
+        regions.cluster.wait(timeout=0)
+    with pytest.raises(ClusterError, match=f"cannot reach {AP}"):
+        regions.cluster.verify()
+    regions.cluster.wait(regions.local_table(), timeout=0)
+
+
+def test_a_missing_role_and_a_lost_replica_are_reported(deploy):
+    regions = deploy()
+    regions.start(US)
+    regions.start(EU, roles="api,publisher")
+    (replicator,) = regions.start(EU, roles="replicator")
+    table = regions.global_table()
+    eventually(lambda: regions.problems(EU) == [])
+    regions.kill(replicator)
+    eventually(lambda: regions.problems(EU) == ["replicator: no process has this role"])
+    regions.put(US, table, "a")
+    with pytest.raises(WaitTimeoutError, match=f"{EU}: replicator: no process has this role"):
+        regions.cluster.wait(timeout=0)
+    regions.sql(EU, "DELETE FROM tables")
+    assert f"table {table}: this region's database has lost its replica" in regions.problems(EU)

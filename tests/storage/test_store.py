@@ -1,16 +1,21 @@
 import asyncio
 import itertools
+import json
 
 import pytest
 
 from globaltables.dynamodb.keys import KeyAttribute, KeySchema
 from globaltables.dynamodb.tables import TableDefinition
+from globaltables.replicator.applier import Applier, group_by_source
 from globaltables.storage import batcher, log, migrations
 from globaltables.storage.batch import ItemId, StaleCatalogError
 from globaltables.storage.batcher import OverloadedError
+from globaltables.storage.log import Change
 from globaltables.storage.mutations import LocalWrite
 from globaltables.storage.store import WrongDatabaseError, open_store
 from globaltables.storage.tables import SHARD_COUNT, State, new_replica_id
+from globaltables.storage.versions import Write
+from globaltables.streams.records import Record
 from support import EU, US
 from support.running import item, sql
 
@@ -25,10 +30,10 @@ def with_store(database, work, region=US, **options):
     return asyncio.run(run())
 
 
-async def create(store):
+async def create(store, keys=KEYS):
     replica = new_replica_id(US)
     members = {replica: State.ACTIVE}
-    return await store.catalog.create("table", replica, replica, TableDefinition(KEYS), members)
+    return await store.catalog.create("table", replica, replica, TableDefinition(keys), members)
 
 
 def put(store, table, pk, image=b"{}", size=1):
@@ -121,6 +126,51 @@ def test_a_full_queue_refuses_at_once_and_then_recovers(database, monkeypatch):
     with_store(database, check)
 
 
+def test_small_requests_for_large_items_are_split_and_all_answered(database, monkeypatch):
+    monkeypatch.setattr(batcher, "MAX_IMAGE_BYTES", 2500)
+    large = b"x" * 1000
+
+    async def check(store):
+        table = await create(store)
+        keys = [str(number) for number in range(8)]
+        for pk in keys:
+            await put(store, table, pk, large)
+        reads = [store.reader.get(table, KEYS.parse_key(item(pk))) for pk in (*keys, "absent")]
+        assert await asyncio.gather(*reads) == [*[large] * 8, None]
+        assert await asyncio.gather(*(put(store, table, pk, None) for pk in keys)) == [large] * 8
+
+    with_store(database, check)
+    assert sql(database, "SELECT count(DISTINCT xmin::text) FROM items")[0][0] == 4
+
+
+@pytest.mark.parametrize("keys", ["deleted one by one", "one that beats them all"])
+def test_a_peers_small_writes_to_large_items_are_applied_a_few_at_a_time(
+    database, monkeypatch, keys
+):
+    monkeypatch.setattr(batcher, "MAX_IMAGE_BYTES", 3500)
+    deleting = keys == "deleted one by one"
+    items = [{"pk": {"S": "a"}, "sk": {"N": str(number * deleting)}} for number in range(8)]
+    schema = KeySchema(KEYS.partition, KeyAttribute("sk", "N"))
+
+    async def check(store):
+        table = await create(store, schema)
+        records = []
+        for number, key in enumerate(items, start=1):
+            item_id = ItemId.of(table, schema.parse_key(key))
+            await store.committer.commit(LocalWrite(table, item_id, b"{}", b"x" * 1000))
+            seen = {table.replica: 8} if deleting else {}
+            write = Write(
+                f"{EU}/1", number, 2**60 * deleting, seen, json.dumps(key).encode(), None, 0
+            )
+            records.append(Record.of(table, Change(item_id[:2], write, None, None, 0, None)))
+        assert await Applier(store, EU).apply(group_by_source(records), "feed") == {}
+
+    with_store(database, check)
+    saved = "changes WHERE NOT own" if deleting else "conflicts"
+    per_transaction = sql(database, f"SELECT count(*) FROM {saved} GROUP BY xmin::text")
+    assert [row[0] for row in per_transaction] == [2] * 4
+
+
 def test_log_pages_are_bounded_in_bytes_and_skip_nothing(database, monkeypatch):
     monkeypatch.setattr(log, "MAX_PAGE_BYTES", 100)
 
@@ -176,3 +226,7 @@ def test_a_database_stays_with_its_region(database):
     with_store(database, create)
     with pytest.raises(WrongDatabaseError, match=f"belongs to region {US}"):
         with_store(database, create, region=EU)
+
+
+def test_libpqs_connect_timeout_is_understood(database):
+    assert with_store(f"{database}{'&' if '?' in database else '?'}connect_timeout=9", create)

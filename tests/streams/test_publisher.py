@@ -5,10 +5,12 @@ import json
 import re
 import time
 from collections import defaultdict
+from urllib.parse import urlsplit
 
 import asyncpg
 
 from support import CHECKOUT, EU, US, topics
+from support.proxy import LateReplyProxy
 from support.running import item
 from support.waiting import eventually
 
@@ -129,3 +131,60 @@ def test_a_dropped_tables_last_writes_are_still_published(deploy, kafka):
     regions.start(US, roles="publisher")
     assert len(wait_for_messages(regions, 8)) == 8
     eventually(lambda: not regions.sql(US, "SELECT FROM changes"))
+
+
+def test_a_publisher_that_has_lost_its_lock_unawares_sends_nothing(deploy, kafka):
+    regions = deploy(regions=[US], kafka=kafka)
+    dsn = regions.config.regions[US].postgres
+    port = urlsplit(dsn).port
+    regions.start(US, roles="api")
+    table = regions.local_table()
+    with LateReplyProxy(port, marker=b'"777"') as proxy:
+        through_proxy = dsn.replace(f":{port}/", f":{proxy.port}/")
+        (unaware,) = regions.start(
+            US, roles="publisher", GLOBALTABLES_US_EAST_1_POSTGRES=through_proxy
+        )
+        regions.put(US, table, "a", v="777")
+        eventually(proxy.holding.is_set)
+        regions.sql(
+            US,
+            "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+            "WHERE locktype = 'advisory' AND datname = current_database() AND query LIKE '%own%'",
+        )
+        regions.start(US, roles="publisher")
+        regions.put(US, table, "a", v="888")
+        wait_for_messages(regions, 2)
+        proxy.release.set()
+        eventually(lambda: "publisher: cannot use PostgreSQL" in unaware.log.read_text())
+        unaware.stop()
+    assert values_by_key(topics.read_all(regions.topic(US))) == {"a": [777, 888]}
+
+
+def test_old_images_follow_the_stream_that_the_table_had_at_the_time(deploy, kafka):
+    regions = deploy(kafka=kafka)
+    regions.start(US, EU, roles="api,replicator")
+    regions.start(US, roles="publisher")
+    table = regions.local_table()
+    for value in "12":
+        regions.put(US, table, "a", v=value)
+    wait_for_messages(regions, 2)
+    regions.change_replica(US, table, "Create", EU)
+    regions.put(US, table, "a", v="3")
+    old_images = [json.loads(each.value)["old_image"] for each in wait_for_messages(regions, 3)]
+    assert old_images == [None, None, item("a", v="2")]
+
+
+def test_foreign_records_do_not_pass_for_progress(deploy, kafka):
+    regions = deploy(regions=[US], kafka=kafka)
+    regions.start(US, roles="api")
+    (publisher,) = regions.start(US, roles="publisher")
+    table = regions.local_table()
+    regions.put(US, table, "a", v="1")
+    (sound,) = wait_for_messages(regions, 1)
+    publisher.stop()
+    regions.put(US, table, "a", v="2")
+    far_ahead = json.dumps(json.loads(sound.value) | {"number": 2**40}).encode()
+    too_deep = b'{"key":' + b"[" * 100_000
+    topics.send(regions.topic(US), [(sound.partition, far_ahead), (sound.partition, too_deep)])
+    regions.start(US, roles="publisher")
+    assert json.loads(wait_for_messages(regions, 4)[-1].value)["number"] == 2
