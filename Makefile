@@ -17,7 +17,7 @@ demo: setup
 	$(BIN)/globaltables demo --transport $(TRANSPORT)
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 test-slow: setup
 	$(BIN)/pytest -m slow

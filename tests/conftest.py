@@ -24,6 +24,7 @@ for name in list(os.environ):
     if name.startswith(("AWS_", "OTEL_", "GLOBALTABLES_")) and name != "GLOBALTABLES_CACHE_DIR":
         del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many children compiles the package
 
 
 @pytest.fixture(scope="session")
