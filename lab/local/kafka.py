@@ -16,7 +16,7 @@ from rich.console import Console
 
 from ...regions.errors import SetupError
 from ...regions.settings import Address
-from .cache import cached, from_conda_forge
+from .cache import cache_folder, cached, from_conda_forge
 from .processes import Child, Workspace
 
 KAFKA_VERSION = "4.4.0"
@@ -46,6 +46,7 @@ _POM = f"""<project>
   </dependencies>
 </project>
 """
+_SYSTEM_TRUST_STORES = ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts")
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 
 
@@ -139,7 +140,7 @@ def _fetch_jars(folder: Path, java: Path) -> None:
     (folder / "pom.xml").write_text(_POM)
     command = [maven, "-B", "-q", _COPY_JARS, "-DoutputDirectory=libs", "-DincludeScope=runtime"]
     command += ["-Dmaven.repo.local=downloads"]  # in a container, ~/.m2 may not be writable
-    environment = {**os.environ, "JAVA_HOME": str(java.resolve().parent.parent)}
+    environment = _maven_environment(java)
     fetch = Child("maven", Workspace(folder), command, environment, options={"cwd": str(folder)})
     print(f"Fetching Apache Kafka {KAFKA_VERSION}, once, into {folder}", file=sys.stderr)
     try:
@@ -150,6 +151,16 @@ def _fetch_jars(folder: Path, java: Path) -> None:
             f"Maven cannot fetch Kafka {KAFKA_VERSION} (see {fetch.log}); {_OTHER_CURES}"
         ) from None
     shutil.rmtree(folder / "downloads")
+
+
+def _maven_environment(java: Path) -> dict[str, str]:
+    environment = {**os.environ, "JAVA_HOME": str(java.resolve().parent.parent)}
+    # A fetched Java knows only public authorities, and not one that this machine has added.
+    stores = [store for store in _SYSTEM_TRUST_STORES if os.path.exists(store)]
+    if stores and java.is_relative_to(cache_folder()):
+        users_options = environment.get("MAVEN_OPTS", "")
+        environment["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore={stores[0]} {users_options}"
+    return environment
 
 
 def _java_major(java: str) -> int:
