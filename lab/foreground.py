@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..regions.settings import parse_address
+from ..regions.settings import parse_addresses
 from .cluster import Cluster, ClusterError
 from .display import arrow, console, show_columns
 from .local.kafka import is_listening
@@ -28,10 +28,7 @@ def run_in_foreground(options: Options) -> None:
 
 
 def _what_holds_up_replication(cluster: LocalCluster) -> Iterator[str]:
-    brokers = (
-        [parse_address(each.strip()) for each in cluster.kafka.split(",")] if cluster.kafka else []
-    )
-    if brokers and not any(map(is_listening, brokers)):
+    if cluster.kafka and not any(map(is_listening, parse_addresses(cluster.kafka))):
         yield f"No broker answers at {cluster.kafka}. Writes will not replicate until one does."
     with suppress(ClusterError):
         for link in Cluster(cluster.endpoint).status().links:

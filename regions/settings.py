@@ -12,6 +12,7 @@ Parsed = TypeVar("Parsed")
 Transport = Literal["direct", "kafka"]
 
 LOOPBACK = "127.0.0.1"
+MAX_PORT = 65535
 MAX_REGIONS = 16
 
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
@@ -49,14 +50,18 @@ def parse_option(source: str, text: str, parse: Callable[[str], Parsed]) -> Pars
 
 def parse_address(text: str) -> Address:
     match = _HOST_AND_PORT.fullmatch(text)
-    if match is None or not 0 < int(match[3]) < 2**16:
+    if match is None or not 0 < int(match[3]) <= MAX_PORT:
         raise ValueError("write a host and a port, such as 127.0.0.1:8000")
     return Address(match[1] or match[2], int(match[3]))
 
 
+def parse_addresses(text: str) -> list[Address]:
+    return [parse_address(each.strip()) for each in text.split(",")]
+
+
 def parse_brokers(text: str) -> str:
     try:
-        return ",".join(str(parse_address(broker.strip())) for broker in text.split(","))
+        return ",".join(map(str, parse_addresses(text)))
     except ValueError:
         raise ValueError("write a host and a port, such as 127.0.0.1:9092") from None
 

@@ -14,7 +14,7 @@ from ..dynamodb.values import Item
 from ..storage.batch import ItemId, LinkPausedError, Outcome, StaleCatalogError, Way
 from ..storage.batcher import BatchTooLargeError
 from ..storage.mutations import ApplyRun, Arrival
-from ..storage.store import Store
+from ..storage.store import Store, system_clock_us
 from ..storage.tables import State, Table, region_of
 from ..streams.records import Record
 from ..streams.tracing import RecordSpans
@@ -124,7 +124,7 @@ class Applier:
 def _trace(handled: Iterable[tuple[Record, Outcome]], way: Way, started_ns: int) -> None:
     """After the fact, so that a record held by a gap or a pause still gets only one span."""
     attributes = {"messaging.operation.type": "process", "globaltables.way": way}
-    now_us = time.time_ns() // 1000
+    now_us = system_clock_us()
     with RecordSpans("apply", SpanKind.CONSUMER, attributes, started_ns) as spans:
         for record, outcome in handled:
             if record.traceparent:

@@ -121,11 +121,13 @@ async def wait_until_caught_up(
             missing = list(dict.fromkeys(_missing(survey, targets)))
         except PeerError as error:
             missing = [str(error)]
-        if not missing or loop.time() >= deadline:
+        if not missing:
+            return WaitReport(caught_up=True, waiting_for=[])
+        if loop.time() >= deadline:
             causes = [
                 f"{name}: {text}" for name in survey.regions for text in _problems(survey, name)
             ]
-            return WaitReport(not missing, missing and missing + causes)
+            return WaitReport(caught_up=False, waiting_for=missing + causes)
         await asyncio.sleep(min(poll_s, deadline - loop.time()))
         poll_s = min(2 * poll_s, MAX_POLL_S)
 

@@ -36,6 +36,10 @@ class ItemId(NamedTuple):
     def of(cls, table: Table, key: Key) -> "ItemId":
         return cls(table.local_id, shard_of(key), *key)
 
+    @property
+    def shard_id(self) -> ShardId:
+        return self.local_id, self.shard
+
 
 class Shard(Struct):
     """A row of `shards`, field for field."""
@@ -140,7 +144,7 @@ class Batch:
         if conflict is None:
             return "applied" if won else "superseded"
         self.conflicts.append((item_id, conflict))
-        self.count(self.shards[item_id[:2]], region_of(write.replica), "conflicts")
+        self.count(self.shards[item_id.shard_id], region_of(write.replica), "conflicts")
         return "won_conflict" if won else "lost_conflict"
 
     def _store(
@@ -152,14 +156,14 @@ class Batch:
         write = item.write
         if before and before.write is write:
             return
-        shard = self.shards[item_id[:2]]
+        shard = self.shards[item_id.shard_id]
         old_image, old_size = (before.write.image, before.write.size) if before else (None, 0)
         shard.item_count += (write.image is not None) - (old_image is not None)
         shard.size_bytes += write.size - old_size
         shard.log_sequence += 1
         self.log.append(
             LogEntry(
-                shard=item_id[:2],
+                shard=item_id.shard_id,
                 sequence=shard.log_sequence,
                 own=write.replica == table.replica,
                 write=write,

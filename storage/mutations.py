@@ -38,7 +38,7 @@ class LocalWrite:
     traceparent: str | None = None
 
     def shards(self) -> Sequence[ShardId]:
-        return (self.item_id[:2],)
+        return (self.item_id.shard_id,)
 
     def items(self) -> Sequence[ItemId]:
         return (self.item_id,)

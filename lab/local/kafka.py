@@ -75,12 +75,8 @@ class LocalKafka:
             Child("kafka-format", self._workspace, command, options=inside).run_to_end()
             (self._folder / "formatted").touch()
         command = [*java, "kafka.Kafka", "server.properties"]
-        broker = Child("kafka", self._workspace, command, options=inside)
-        broker.start()
-        try:
+        with Child("kafka", self._workspace, command, options=inside) as broker:
             yield broker
-        finally:
-            broker.stop()
 
     def answers(self) -> bool:
         """The broker opens its port only once it has recovered and is ready."""

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from ...regions import settings
 from ...regions.errors import SetupError
-from ...regions.settings import LOOPBACK, MAX_REGIONS, parse_option
+from ...regions.settings import LOOPBACK, MAX_PORT, MAX_REGIONS, parse_option
 from .folder import Memory
-from .ports import MAX_PORT
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ from contextlib import suppress
 
 from ...regions.errors import SetupError
 from ...regions.server import bind
-from ...regions.settings import LOOPBACK, Address
-
-MAX_PORT = 65535
+from ...regions.settings import LOOPBACK, MAX_PORT, Address
 
 
 class Ports:

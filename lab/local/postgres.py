@@ -61,12 +61,8 @@ class LocalPostgres:
         with _as_its_owner(self._folder) as (path, options):
             command = [programs / "postgres", "-D", path]
             command += [f"--{name}={value}" for name, value in settings.items()]
-            server = self._child("postgres", command, options)
-            server.start()
-            try:
+            with self._child("postgres", command, options) as server:
                 yield server
-            finally:
-                server.stop()
 
     def answers(self) -> bool:
         return answers(self.dsn)

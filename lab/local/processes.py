@@ -44,6 +44,13 @@ class Child:
     _log_start: int = field(default=0, init=False)
     _tether: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
+    def __enter__(self) -> "Child":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
     @property
     def log(self) -> Path:
         return self.workspace.logs / f"{self.name}.log"
@@ -88,13 +95,10 @@ class Child:
             self._tether.wait()
 
     def run_to_end(self) -> None:
-        self.start()
-        assert self._tether
-        try:
+        with self:
+            assert self._tether
             if self._tether.wait() != 0:
                 raise self._failure("failed")
-        finally:
-            self.stop()
 
     def wait_until_ready(self, is_ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + START_TIMEOUT_S

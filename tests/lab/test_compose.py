@@ -119,8 +119,7 @@ def start_our_services(stack, folder, network):
         environment = {k: network.seen_from(name, v) for k, v in service["environment"].items()}
         assert "0.0.0.0" not in str([command, environment])
         process = Child(name, Workspace(folder), command, {**os.environ, **environment})
-        stack.callback(process.stop)
-        process.start()
+        stack.enter_context(process)
         _, _, *arguments = service["healthcheck"]["test"]
         checks.append((process, [sys.executable, *(network.seen_from(name, a) for a in arguments)]))
     for process, check in checks:

@@ -162,7 +162,7 @@ def test_a_peers_small_writes_to_large_items_are_applied_a_few_at_a_time(
             write = Write(
                 f"{EU}/1", number, 2**60 * deleting, seen, json.dumps(key).encode(), None, 0
             )
-            records.append(Record.of(table, Change(item_id[:2], write, None, None, 0, None)))
+            records.append(Record.of(table, Change(item_id.shard_id, write, None, None, 0, None)))
         assert await Applier(store, EU).apply(group_by_source(records), "feed") == {}
 
     with_store(database, check)
