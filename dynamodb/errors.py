@@ -1,9 +1,18 @@
 """DynamoDB's errors, as its SDKs expect them on the wire."""
 
+from collections.abc import Sequence
 from typing import Any
+
+from msgspec import Raw
 
 _SERVICE = "com.amazonaws.dynamodb.v20120810"
 _FRAMEWORK = "com.amazon.coral.service"
+_REASON_CODES = {
+    "ValidationException": "ValidationError",
+    "SerializationException": "ValidationError",
+    "ThrottlingException": "ThrottlingError",
+    "ServiceUnavailable": "InternalServerError",
+}
 
 
 class DynamoDBError(Exception):
@@ -14,13 +23,31 @@ class DynamoDBError(Exception):
     status = 400
     message_field = "message"
 
+    def details(self) -> dict[str, Any]:
+        return {}
+
     def envelope(self) -> dict[str, Any]:
-        return {"__type": f"{self.namespace}#{self.code}", self.message_field: str(self)}
+        kind = f"{self.namespace}#{self.code}"
+        return {"__type": kind, self.message_field: str(self), **self.details()}
+
+    def reason(self) -> dict[str, Any]:
+        """The error as one entry of a transaction or a batch reports it."""
+        code = _REASON_CODES.get(self.code) or self.code.removesuffix("Exception")
+        return {"Code": code, "Message": str(self), **self.details()}
 
 
 class ValidationError(DynamoDBError):
     code = "ValidationException"
     namespace = "com.amazon.coral.validate"
+
+
+class ItemTooLargeError(ValidationError):
+    def __init__(self, message: str = "Item size has exceeded the maximum allowed size") -> None:
+        super().__init__(message)
+
+
+class EmptyKeyError(ValidationError):
+    """Unlike other faults in a key, this one refuses a transaction instead of cancelling it."""
 
 
 class SerializationError(DynamoDBError):
@@ -56,6 +83,66 @@ class ResourceNotFoundError(DynamoDBError):
 
 class ResourceInUseError(DynamoDBError):
     code = "ResourceInUseException"
+
+
+class AccessDeniedError(DynamoDBError):
+    code = "AccessDeniedException"
+    namespace = _FRAMEWORK
+    message_field = "Message"
+
+
+class LimitExceededError(DynamoDBError):
+    code = "LimitExceededException"
+
+
+class ConditionFailedError(DynamoDBError):
+    code = "ConditionalCheckFailedException"
+
+    def __init__(self, image: bytes | None = None) -> None:
+        super().__init__("The conditional request failed")
+        self._image = image
+
+    def details(self) -> dict[str, Any]:
+        return {"Item": Raw(self._image)} if self._image else {}
+
+
+class DuplicateItemError(DynamoDBError):
+    code = "DuplicateItemException"
+
+
+class ItemCollectionTooLargeError(DynamoDBError):
+    code = "ItemCollectionSizeLimitExceededException"
+
+
+class TransactionCanceledError(DynamoDBError):
+    """Holds, for each of the transaction's actions, why it failed or else None."""
+
+    code = "TransactionCanceledException"
+    message_field = "Message"
+
+    def __init__(self, failures: Sequence[DynamoDBError | None]) -> None:
+        self._reasons = [each.reason() if each else {"Code": "None"} for each in failures]
+        codes = ", ".join(reason["Code"] for reason in self._reasons)
+        super().__init__(
+            "Transaction cancelled, please refer cancellation reasons "
+            f"for specific reasons [{codes}]"
+        )
+
+    def details(self) -> dict[str, Any]:
+        return {"CancellationReasons": self._reasons}
+
+
+class TokenMismatchError(DynamoDBError):
+    code = "IdempotentParameterMismatchException"
+    message_field = "Message"
+
+
+class ExpiredIteratorError(DynamoDBError):
+    code = "ExpiredIteratorException"
+
+
+class TrimmedDataError(DynamoDBError):
+    code = "TrimmedDataAccessException"
 
 
 class ThrottlingError(DynamoDBError):

@@ -2,14 +2,15 @@
 
 import binascii
 import hashlib
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from .errors import ValidationError, invalid_parameter
+from .errors import EmptyKeyError, ValidationError, invalid_parameter
 from .limits import MAX_PARTITION_KEY_BYTES, MAX_SORT_KEY_BYTES
 from .numbers import parse_number
-from .values import Item, normalize_value
+from .values import Item, Value, normalize_value, type_of
 
 
 class Key(NamedTuple):
@@ -26,15 +27,18 @@ class KeyAttribute(Struct, frozen=True):
     name: str
     type: Literal["S", "N", "B"]
 
-    def encode(self, item: Item) -> bytes:
-        content = item[self.name][self.type]
+    @property
+    def type_name(self) -> str:
+        return {"S": "string", "N": "number", "B": "binary"}[self.type]
+
+    def encode(self, value: Value) -> bytes:
+        content = value[self.type]
         if self.type == "N":
             return parse_number(content).sortable()
         if not content:
-            raise ValidationError(
+            raise EmptyKeyError(
                 "One or more parameter values are not valid. The AttributeValue for a key "
-                f"attribute cannot contain an empty {'string' if self.type == 'S' else 'binary'} "
-                f"value. Key: {self.name}"
+                f"attribute cannot contain an empty {self.type_name} value. Key: {self.name}"
             )
         return content.encode() if self.type == "S" else binascii.a2b_base64(content)
 
@@ -56,7 +60,7 @@ class KeySchema(Struct, frozen=True):
             if attribute.type not in value:
                 raise invalid_parameter(
                     f"Type mismatch for key {attribute.name} "
-                    f"expected: {attribute.type} actual: {next(iter(value))}"
+                    f"expected: {attribute.type} actual: {type_of(value)}"
                 )
         return self._encode(item)
 
@@ -68,7 +72,7 @@ class KeySchema(Struct, frozen=True):
         if len(key) != len(attributes) or any(
             attribute.type not in key.get(attribute.name, ()) for attribute in attributes
         ):
-            raise ValidationError("The provided key element does not match the schema")
+            raise key_mismatch()
         return self._encode(key)
 
     def project(self, item: Item) -> Item:
@@ -76,16 +80,41 @@ class KeySchema(Struct, frozen=True):
         return {attribute.name: item[attribute.name] for attribute in self.attributes}
 
     def _encode(self, item: Item) -> Key:
-        partition_key = self.partition.encode(item)
-        if len(partition_key) > MAX_PARTITION_KEY_BYTES:
-            raise invalid_parameter(  # the missing space is AWS's
-                "Size of hashkey has exceeded the maximum size limit "
-                f"of{MAX_PARTITION_KEY_BYTES} bytes"
-            )
-        sort_key = self.sort.encode(item) if self.sort else b""
-        if len(sort_key) > MAX_SORT_KEY_BYTES:
-            raise invalid_parameter(
-                "Aggregated size of all range keys has exceeded the size limit "
-                f"of {MAX_SORT_KEY_BYTES} bytes"
-            )
+        partition_key = self.partition.encode(item[self.partition.name])
+        sort_key = self.sort.encode(item[self.sort.name]) if self.sort else b""
+        check_key_sizes(len(partition_key), len(sort_key))
         return Key(hashlib.sha256(partition_key).digest(), sort_key)
+
+
+def key_mismatch() -> ValidationError:
+    return ValidationError("The provided key element does not match the schema")
+
+
+def check_key_sizes(partition_bytes: int, sort_bytes: int) -> None:
+    if partition_bytes > MAX_PARTITION_KEY_BYTES:
+        raise invalid_parameter(  # the missing space is AWS's
+            f"Size of hashkey has exceeded the maximum size limit of{MAX_PARTITION_KEY_BYTES} bytes"
+        )
+    if sort_bytes > MAX_SORT_KEY_BYTES:
+        raise invalid_parameter(
+            "Aggregated size of all range keys has exceeded the size limit "
+            f"of {MAX_SORT_KEY_BYTES} bytes"
+        )
+
+
+def hash_partition(parts: Sequence[bytes]) -> bytes:
+    return hashlib.sha256(join_key_parts(parts)).digest()
+
+
+def join_key_parts(parts: Sequence[bytes]) -> bytes:
+    """Bytes that order as the tuple does. A global index's key can have several attributes."""
+    return b"".join([*map(close_key_part, parts[:-1]), *parts[-1:]])
+
+
+def escape_key_part(part: bytes) -> bytes:
+    return part.replace(b"\0", b"\0\xff")
+
+
+def close_key_part(part: bytes) -> bytes:
+    """A part that others follow. Its end sorts before any byte that could have continued it."""
+    return escape_key_part(part) + b"\0\1"

@@ -1,6 +1,7 @@
 """DynamoDB's numbers: exact decimals of up to 38 digits, kept as text."""
 
 import re
+from decimal import Context, Decimal
 from typing import NamedTuple
 
 from .errors import ValidationError
@@ -8,6 +9,7 @@ from .limits import MAX_NUMBER_DIGITS, MAX_NUMBER_EXPONENT, MIN_NUMBER_EXPONENT
 
 _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?)([0-9]+))?")
 _MAX_EXPONENT_DIGITS = 10  # far out of range already, and int() refuses very long text
+_EXACT = Context(prec=MAX_NUMBER_EXPONENT - MIN_NUMBER_EXPONENT + 2 * MAX_NUMBER_DIGITS)
 
 
 class Number(NamedTuple):
@@ -79,3 +81,9 @@ def parse_number(text: str) -> Number:
             f"Attempting to store more than {MAX_NUMBER_DIGITS} significant digits in a Number"
         )
     return Number(sign == "-", digits, exponent)
+
+
+def add_numbers(left: str, right: str, *, subtract: bool = False) -> str:
+    """Never rounds: a result that DynamoDB cannot hold is an error."""
+    operation = _EXACT.subtract if subtract else _EXACT.add
+    return parse_number(str(operation(Decimal(left), Decimal(right)))).text()

@@ -7,7 +7,7 @@ Attribute values are left to `values`, which knows more about them than the mode
 import functools
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from botocore.loaders import Loader
@@ -15,6 +15,7 @@ from botocore.loaders import Loader
 from .errors import SerializationError, ValidationError, unsupported, wrong_type
 from .values import nested_too_deeply
 
+Service = Literal["dynamodb", "dynamodbstreams"]
 Request = dict[str, Any]
 _Shape = dict[str, Any]
 # Takes a value and its path, and adds the constraints that it breaks to the list.
@@ -34,18 +35,24 @@ _JSON_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "double": ((int, float), "a number"),
     "timestamp": ((int, float), "a number"),
 }
-_INTEGER_BITS = {"integer": 32, "long": 64}
+_ENUM_ORDERS = {  # where AWS's messages depart from the model's order
+    "ComparisonOperator": "IN NULL BETWEEN LT NOT_CONTAINS EQ GT NOT_NULL NE LE BEGINS_WITH GE",
+    "ProjectionType": "ALL INCLUDE",
+    "ReturnValue": "ALL_NEW UPDATED_OLD ALL_OLD",
+    "ScalarAttributeType": "B N",
+    "Select": "SPECIFIC_ATTRIBUTES COUNT",
+}
 
 
 @functools.cache
-def _model() -> dict[str, Any]:
+def _model(service: Service) -> dict[str, Any]:
     # Only botocore's own data: a model in ~/.aws must not change what the server accepts.
     loader = Loader([Loader.BUILTIN_DATA_PATH], include_default_search_paths=False)
-    return loader.load_service_model("dynamodb", "service-2")
+    return loader.load_service_model(service, "service-2")
 
 
-def operation_names() -> frozenset[str]:
-    return frozenset(_model()["operations"])
+def operation_names(service: Service) -> frozenset[str]:
+    return frozenset(_model(service)["operations"])
 
 
 def decode_request(body: bytes) -> Request:
@@ -60,10 +67,11 @@ def decode_request(body: bytes) -> Request:
     return request
 
 
-def check_request(operation: str, request: Request) -> None:
+def check_request(service: Service, operation: str, request: Request) -> None:
     """Raises what AWS would for a request of the wrong shape. Drops members that are null."""
     violations: list[str] = []
-    _check_for(_model()["operations"][operation]["input"]["shape"])(request, "", violations)
+    shape_name = _model(service)["operations"][operation]["input"]["shape"]
+    _check_for(service, shape_name)(request, "", violations)
     raise_violations(violations)
 
 
@@ -74,8 +82,13 @@ def refuse_other_members(structure: Request, supported: frozenset[str], owner: s
 
 
 def violation(value: Any, path: str, constraint: str) -> str:
-    shown = "null" if value is None else f"'{_show(value)[:_MAX_SHOWN_CHARACTERS]}'"
+    shown = "null" if value is None else f"'{show(value)}'"
     return f"Value {shown} at '{path}' failed to satisfy constraint: Member must {constraint}"
+
+
+def bare_violation(path: str, constraint: str) -> str:
+    """For a few members AWS leaves the value out."""
+    return f"Value at '{path}' failed to satisfy constraint: Member must {constraint}"
 
 
 def raise_violations(violations: list[str]) -> None:
@@ -87,23 +100,27 @@ def raise_violations(violations: list[str]) -> None:
         )
 
 
-def _show(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+def show(value: Any) -> str:
+    """For a message, so not at any length."""
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    if len(text) > _MAX_SHOWN_CHARACTERS:
+        return f"{text[:_MAX_SHOWN_CHARACTERS]}...{text[-1]}"
+    return text
 
 
 @functools.cache
-def _check_for(shape_name: str) -> _Check:
-    shape = _model()["shapes"][shape_name]
+def _check_for(service: Service, shape_name: str) -> _Check:
+    shape = _model(service)["shapes"][shape_name]
     kind = shape["type"]
     json_types, expected = _JSON_TYPES[kind]
-    checks = list(_constraints(shape))
-    if check_contents := _contents_check(shape):
+    checks = _constraints(shape_name, shape)
+    if check_contents := _contents_check(service, shape):
         checks.append(check_contents)
 
     def check(value: Any, path: str, violations: list[str]) -> None:
         if type(value) not in json_types:
             raise wrong_type(value, expected)
-        if kind in _INTEGER_BITS and value.bit_length() >= _INTEGER_BITS[kind]:
+        if type(value) is int and value.bit_length() >= (32 if kind == "integer" else 64):
             raise SerializationError(f"The value at '{path}' is too large for its type")
         for each in checks:
             each(value, path, violations)
@@ -111,7 +128,7 @@ def _check_for(shape_name: str) -> _Check:
     return check
 
 
-def _constraints(shape: _Shape) -> list[_Check]:
+def _constraints(shape_name: str, shape: _Shape) -> list[_Check]:
     def constraint(text: str, holds: Callable[[Any], object]) -> _Check:
         def check(value: Any, path: str, violations: list[str]) -> None:
             if not holds(value):
@@ -133,24 +150,26 @@ def _constraints(shape: _Shape) -> list[_Check]:
         text = f"have {noun} less than or equal to {high}"
         checks.append(constraint(text, lambda value: measure(value) <= high))
     if choices := shape.get("enum"):
-        text = f"satisfy enum value set: [{', '.join(sorted(choices))}]"
+        listed = _ENUM_ORDERS.get(shape_name, "").split()
+        listed += [choice for choice in choices if choice not in listed]
+        text = f"satisfy enum value set: [{', '.join(listed)}]"
         checks.append(constraint(text, frozenset(choices).__contains__))
     return checks
 
 
-def _contents_check(shape: _Shape) -> _Check | None:
+def _contents_check(service: Service, shape: _Shape) -> _Check | None:
     match shape["type"]:
-        case "structure":
-            return _structure_check(shape)
+        case "structure" if "NULL" not in shape["members"]:  # which marks AttributeValue
+            return _structure_check(service, shape)
         case "list" if shape["member"]["shape"] != "AttributeValue":
-            return _list_check(shape)
+            return _list_check(service, shape)
         case "map" if shape["value"]["shape"] != "AttributeValue":
-            return _map_check(shape)
+            return _map_check(service, shape)
         case _:
             return None
 
 
-def _structure_check(shape: _Shape) -> _Check:
+def _structure_check(service: Service, shape: _Shape) -> _Check:
     members = {name: member["shape"] for name, member in shape["members"].items()}
     labels = {name: name[0].lower() + name[1:] for name in members}
     required = shape.get("required", ())
@@ -161,9 +180,9 @@ def _structure_check(shape: _Shape) -> _Check:
             if value is None:
                 del structure[name]
             elif name not in members:
-                raise ValidationError(f"Unknown parameter: {prefix}{name[:_MAX_SHOWN_CHARACTERS]}")
+                raise ValidationError(f"Unknown parameter: {prefix}{show(name)}")
             else:
-                _check_for(members[name])(value, prefix + labels[name], violations)
+                _check_for(service, members[name])(value, prefix + labels[name], violations)
         violations.extend(
             violation(None, prefix + labels[name], "not be null")
             for name in required
@@ -173,21 +192,21 @@ def _structure_check(shape: _Shape) -> _Check:
     return check
 
 
-def _list_check(shape: _Shape) -> _Check:
+def _list_check(service: Service, shape: _Shape) -> _Check:
     def check(elements: list[Any], path: str, violations: list[str]) -> None:
-        check_element = _check_for(shape["member"]["shape"])
+        check_element = _check_for(service, shape["member"]["shape"])
         for position, element in enumerate(elements, start=1):
             check_element(element, f"{path}.{position}.member", violations)
 
     return check
 
 
-def _map_check(shape: _Shape) -> _Check:
+def _map_check(service: Service, shape: _Shape) -> _Check:
     def check(entries: dict[str, Any], path: str, violations: list[str]) -> None:
-        check_key = _check_for(shape["key"]["shape"])
-        check_value = _check_for(shape["value"]["shape"])
+        check_key = _check_for(service, shape["key"]["shape"])
+        check_value = _check_for(service, shape["value"]["shape"])
         for key, value in entries.items():
             check_key(key, path, violations)
-            check_value(value, f"{path}.{key}.member", violations)
+            check_value(value, f"{path}.{show(key)}.member", violations)
 
     return check

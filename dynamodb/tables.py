@@ -1,13 +1,16 @@
-"""What CreateTable defines: a table's name, keys, billing and stream."""
+"""A table's name, and the settings that define it."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from .errors import ResourceNotFoundError, ValidationError, invalid_parameter, wrong_type
+from .errors import ResourceNotFoundError, ValidationError, wrong_type
+from .expressions.tree import Path
+from .indexes import Capacity, Index, Throughput
 from .keys import KeyAttribute, KeySchema
-from .shapes import Request, raise_violations, violation
+from .shapes import raise_violations, violation
 
 ACCOUNT_ID = "000000000000"
 
@@ -20,21 +23,49 @@ _NAME = re.compile(f"{_NAME_CHARACTERS[:-1]}{{{_MIN_NAME_LENGTH},{_MAX_NAME_LENG
 _ARN = re.compile(r"arn:[a-z-]+:dynamodb:([^:]*):([^:]*):table/([^/]*)")
 
 
-class Throughput(Struct, frozen=True):
-    read_units: int
-    write_units: int
-
-
 class TableDefinition(Struct, frozen=True):
     """The settings that all replicas of a table share."""
 
     keys: KeySchema
     throughput: Throughput | None = None  # none when billed per request
     stream_view: StreamView | None = None
+    indexes: tuple[Index, ...] = ()
+    ttl_attribute: str | None = None
+    capacity: Capacity = Capacity()
+    table_class: str | None = None
+    encryption_key: str | None = None
+
+    @property
+    def key_attributes(self) -> tuple[KeyAttribute, ...]:
+        """Of the table and its indexes, each once."""
+        of_indexes = (each for index in self.indexes for each in index.layout.attributes)
+        return tuple(dict.fromkeys((*self.keys.attributes, *of_indexes)))
+
+    @property
+    def has_local_indexes(self) -> bool:
+        return any(index.is_local for index in self.indexes)
+
+    def index(self, name: str) -> Index | None:
+        return next((index for index in self.indexes if index.name == name), None)
+
+    def refuse_paths_into_keys(self, paths: Iterable[Path]) -> None:
+        nested = {path.attribute for path in paths if len(path.steps) > 1}
+        for each in self.key_attributes if nested else ():
+            if each.name in nested:
+                raise ValidationError(
+                    "Key attributes must be scalars; list random access '[]' and map lookup '.' "
+                    f"are not allowed: {'Key' if each in self.keys.attributes else 'IndexKey'}: "
+                    f"{each.name}"
+                )
 
 
 def table_arn(region: str, name: str) -> str:
     return f"arn:aws:dynamodb:{region}:{ACCOUNT_ID}:table/{name}"
+
+
+def is_table_arn(text: str) -> bool:
+    arn = _ARN.fullmatch(text)
+    return arn is not None and is_table_name(arn[3])
 
 
 def is_table_name(text: str) -> bool:
@@ -65,85 +96,3 @@ def parse_table_name(name_or_arn: Any, region: str) -> str:
         broken.append(f"have length less than or equal to {_MAX_NAME_LENGTH}")
     raise_violations([violation(name_or_arn, "tableName", constraint) for constraint in broken])
     raise AssertionError("a name that does not match breaks a constraint")
-
-
-def parse_definition(request: Request) -> TableDefinition:
-    """Reads a CreateTable request whose shape has been checked."""
-    raise_violations(
-        [
-            violation(None, name[0].lower() + name[1:], "not be null")
-            for name in ("AttributeDefinitions", "KeySchema")
-            if name not in request
-        ]
-    )
-    return TableDefinition(
-        keys=_parse_keys(request["KeySchema"], request["AttributeDefinitions"]),
-        throughput=_parse_throughput(request),
-        stream_view=_parse_stream(request.get("StreamSpecification")),
-    )
-
-
-def _parse_keys(elements: list[Request], definitions: list[Request]) -> KeySchema:
-    if len(elements) > 2:
-        shown = ", ".join(
-            f"KeySchemaElement(attributeName={each['AttributeName']}, keyType={each['KeyType']})"
-            for each in elements
-        )
-        raise_violations(
-            [violation(f"[{shown}]", "keySchema", "have length less than or equal to 2")]
-        )
-    names = [element["AttributeName"] for element in elements]
-    types = {each["AttributeName"]: each["AttributeType"] for each in definitions}
-    if len(names) > len(definitions):
-        raise ValidationError("Invalid KeySchema: Some index key attribute have no definition")
-    if len(types) < len(definitions):
-        raise invalid_parameter("Duplicate AttributeName in AttributeDefinitions")
-    if not types.keys() >= set(names):
-        raise invalid_parameter(
-            "Some index key attributes are not defined in AttributeDefinitions. "
-            f"Keys: [{', '.join(names)}], AttributeDefinitions: [{', '.join(types)}]"
-        )
-    if len(set(names)) < len(names):
-        raise ValidationError(
-            "Both the Hash Key and the Range Key element in the KeySchema have the same name"
-        )
-    places = (("first", "HASH"), ("second", "RANGE"))
-    for element, (place, key_type) in zip(elements, places, strict=False):
-        if element["KeyType"] != key_type:
-            raise ValidationError(
-                f"Invalid KeySchema: The {place} KeySchemaElement is not a {key_type} key type"
-            )
-    if len(types) > len(names):
-        raise invalid_parameter(
-            "Number of attributes in KeySchema does not exactly match "
-            "number of attributes defined in AttributeDefinitions"
-        )
-    return KeySchema(*(KeyAttribute(name, types[name]) for name in names))
-
-
-def _parse_throughput(request: Request) -> Throughput | None:
-    units = request.get("ProvisionedThroughput")
-    if request.get("BillingMode") == "PAY_PER_REQUEST":
-        if units is not None:
-            raise invalid_parameter(
-                "Neither ReadCapacityUnits nor WriteCapacityUnits can be specified "
-                "when BillingMode is PAY_PER_REQUEST"
-            )
-        return None
-    if units is None:
-        raise invalid_parameter(
-            "ReadCapacityUnits and WriteCapacityUnits must both be specified "
-            "when BillingMode is PROVISIONED"
-        )
-    return Throughput(units["ReadCapacityUnits"], units["WriteCapacityUnits"])
-
-
-def _parse_stream(specification: Request | None) -> StreamView | None:
-    if specification is None:
-        return None
-    view = specification.get("StreamViewType")
-    if specification["StreamEnabled"] and view is None:
-        raise invalid_parameter("StreamViewType must be specified when StreamEnabled is true")
-    if not specification["StreamEnabled"] and view is not None:
-        raise invalid_parameter("StreamViewType cannot be specified when StreamEnabled is false")
-    return view

@@ -2,18 +2,32 @@
 
 import binascii
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
-from .errors import SerializationError, ValidationError, invalid_parameter, wrong_type
+import msgspec
+
+from .errors import (
+    ItemTooLargeError,
+    SerializationError,
+    ValidationError,
+    invalid_parameter,
+    wrong_type,
+)
 from .limits import MAX_ATTRIBUTE_NAME_BYTES, MAX_ITEM_BYTES, MAX_NESTING_LEVELS
 from .numbers import parse_number
 
 Value = dict[str, Any]
 Item = dict[str, Value]
 
-_SET_TYPES = ("SS", "NS", "BS")
+ORDERED_TYPES = ("S", "N", "B")
+SET_TYPES = ("SS", "NS", "BS")
 _CONTAINER_BYTES = 3
 _ELEMENT_BYTES = 1
+
+
+encode_item: Callable[[Item], bytes] = msgspec.json.encode
+decode_item: Callable[[bytes], Item] = msgspec.json.decode
 
 
 def nested_too_deeply() -> ValidationError:
@@ -46,10 +60,32 @@ def normalize_value(value: Any, level: int = 1) -> int:
         return size
     if kind in ("M", "L"):
         return _normalize_container(kind, content, level)
-    if kind in _SET_TYPES:
+    if kind in SET_TYPES:
         value[kind], size = _normalize_set(kind, content)
         return size
     raise _empty_value()
+
+
+def check_attribute_name(name: str) -> int:
+    """Returns the name's size."""
+    size = len(name) if name.isascii() else len(name.encode())
+    if size > MAX_ATTRIBUTE_NAME_BYTES:
+        raise invalid_parameter(
+            f"Attribute name is too large, must be less than {MAX_ATTRIBUTE_NAME_BYTES + 1} bytes"
+        )
+    return size
+
+
+def type_of(value: Value) -> str:
+    return next(iter(value))
+
+
+def comparable(value: Value) -> Any:
+    """A string, number or binary, as a Python value that orders as DynamoDB's does."""
+    ((kind, content),) = value.items()
+    if kind == "N":
+        return Decimal(content)
+    return binascii.a2b_base64(content) if kind == "B" else content
 
 
 def same_item(left: Item, right: Item) -> bool:
@@ -62,19 +98,13 @@ def same_item(left: Item, right: Item) -> bool:
 def same_value(left: Value, right: Value) -> bool:
     ((kind, content),) = left.items()
     other = right.get(kind)
-    if other is None:
-        return False
+    if other is None or content == other:
+        return other is not None
     if kind == "M":
         return same_item(content, other)
     if kind == "L":
         return len(content) == len(other) and all(map(same_value, content, other))
-    if kind in _SET_TYPES:
-        return set(content) == set(other)
-    return content == other
-
-
-def _item_too_large() -> ValidationError:
-    return ValidationError("Item size has exceeded the maximum allowed size")
+    return kind in SET_TYPES and len(content) == len(other) and set(content) == set(other)
 
 
 def _empty_value() -> ValidationError:
@@ -99,15 +129,9 @@ def _keep_only_type(value: Value) -> None:
 def _normalize_attributes(attributes: Item, level: int) -> int:
     size = 0
     for name, value in attributes.items():
-        name_size = len(name) if name.isascii() else len(name.encode())
-        if name_size > MAX_ATTRIBUTE_NAME_BYTES:
-            raise invalid_parameter(
-                "Attribute name is too large, must be less than "
-                f"{MAX_ATTRIBUTE_NAME_BYTES + 1} bytes"
-            )
-        size += name_size + normalize_value(value, level)
+        size += check_attribute_name(name) + normalize_value(value, level)
         if size > MAX_ITEM_BYTES:
-            raise _item_too_large()
+            raise ItemTooLargeError
     return size
 
 
@@ -122,7 +146,7 @@ def _normalize_container(kind: str, content: Any, level: int) -> int:
     for element in content:
         size += normalize_value(element, level + 1)
         if size > MAX_ITEM_BYTES:  # at once: the rest of a huge body is not worth the time
-            raise _item_too_large()
+            raise ItemTooLargeError
     return size
 
 
@@ -132,14 +156,14 @@ def _normalize_set(kind: str, members: Any) -> tuple[list[str], int]:
     if not members:
         raise invalid_parameter(_EMPTY_SET[kind])
     if len(members) > MAX_ITEM_BYTES:
-        raise _item_too_large()
+        raise ItemTooLargeError
     canonical: list[str] = []
     size = 0
     for member, member_size in map(_SCALARS[kind[0]], members):
         canonical.append(member)
         size += member_size
         if size > MAX_ITEM_BYTES:
-            raise _item_too_large()
+            raise ItemTooLargeError
     if len(set(canonical)) < len(canonical):
         raise invalid_parameter(f"Input collection [{', '.join(members)}] contains duplicates.")
     return canonical, size
