@@ -13,11 +13,13 @@ from ..dynamodb.errors import (
     ValidationError,
     invalid_parameter,
 )
+from ..dynamodb.table_updates import not_auto_scaled
 from ..storage.catalog import with_members, with_stream
+from ..storage.settings import Settings
 from ..storage.status import ReplicaStatus
 from ..storage.store import Store
 from ..storage.tables import State, Table, new_replica_id, region_of
-from .messages import Invitation, MembersRequest
+from .messages import Invitation, MembersReply, MembersRequest
 from .peers import PeerError, PeerRefusedError, Peers
 from .tasks import ask_each
 
@@ -40,13 +42,13 @@ class Membership:
                 f"whose regions are {', '.join(self._peers)}"
             )
         if table.definition.throughput is not None:
-            raise ValidationError(
-                "Table write capacity should either be Pay-Per-Request or AutoScaled."
-            )
+            raise not_auto_scaled()
         if any(region_of(replica) == region for replica in table.peers):
             raise _already_exists(table, region)
         definition = with_stream(table.definition)
-        invitation = Invitation(table.table_id, table.name, definition, table.members)
+        invitation = Invitation(
+            table.table_id, table.name, definition, table.members, table.versions, table.protected
+        )
         try:
             joiner = await self._peers[region].call("invite", invitation, str)
         except PeerError as error:
@@ -54,15 +56,16 @@ class Membership:
                 raise _already_exists(table, region) from None
             raise ServiceUnavailableError(f"The replica was not added: {error}") from None
         # Should we crash before this line, the joiner introduces itself.
-        return await self._catalog.learn_members(table, {joiner: State.JOINING})
+        return await self._catalog.learn(table, {joiner: State.JOINING})
 
     async def accept(self, invitation: Invitation) -> str:
         """Starts to join, and gives the replica's id; the same one if invited again."""
         replica = new_replica_id(self._store.region)
         members = {**invitation.members, replica: State.JOINING}
+        settings = Settings(invitation.definition, invitation.protected, invitation.versions)
         try:
             await self._catalog.create(
-                invitation.name, invitation.table_id, replica, invitation.definition, members
+                invitation.name, invitation.table_id, replica, settings, members
             )
         except ResourceInUseError:
             await self._catalog.refresh()
@@ -80,12 +83,16 @@ class Membership:
                 "Update global table operation failed because one or more replicas were not part "
                 f"of the global table. Please retry the request without these replicas: [{region}]."
             )
-        return await self._catalog.learn_members(table, leavers)
+        if not table.protected.isdisjoint(leavers):
+            raise _protected()
+        return await self._catalog.learn(table, leavers)
 
     async def leave(self, table: Table) -> Table:
         """Stops taking writes. The table goes once its peers have them all."""
 
         def start_leaving(current: Table) -> Table:
+            if current.replica in current.protected and current.state is State.ACTIVE:
+                raise _protected()
             if State.JOINING in current.members.values():
                 raise _in_use(current)
             state = State.LEAVING if current.peers else State.LEFT
@@ -98,21 +105,19 @@ class Membership:
         with suppress(TimeoutError), self._store.signals.watch("catalog") as watch:
             async with asyncio.timeout(MAX_SETTLE_WAIT_S):
                 await self._catalog.refresh()
-                while not (table := self._catalog.latest(table)).is_settled:
-                    if table.state is State.LEFT:
-                        break
+                while _is_changing(table := self._catalog.latest(table)):
                     await watch.wait()
                     await self._catalog.refresh()
                 await self.exchange(table)
 
     async def exchange(self, table: Table) -> tuple[dict[str, ReplicaStatus], list[PeerError]]:
-        """Tells each peer which members we know, and learns which it knows."""
+        """Tells each peer the members and settings that we know, and learns those that it knows."""
 
         async def tell(replica: str) -> ReplicaStatus:
-            request = MembersRequest(replica, table.members)
-            status = await self._peers[region_of(replica)].call("members", request, ReplicaStatus)
-            await self._catalog.learn_members(self._catalog.latest(table), status.members)
-            return status
+            request = MembersRequest(replica, table.members, table.settings)
+            reply = await self._peers[region_of(replica)].call("members", request, MembersReply)
+            await self._catalog.learn(self._catalog.latest(table), reply.members, reply.settings)
+            return reply
 
         statuses, errors = await ask_each({replica: tell(replica) for replica in table.peers})
         return statuses, list(errors.values())
@@ -134,6 +139,17 @@ class Membership:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.exchange(table), MAX_SETTLE_WAIT_S)
         return self._catalog.latest(table)
+
+
+def _is_changing(table: Table) -> bool:
+    return table.state is not State.LEFT and (not table.is_settled or bool(table.unbuilt_indexes))
+
+
+def _protected() -> ValidationError:
+    return ValidationError(
+        "Resource cannot be deleted as it is currently protected against deletion. "
+        "Disable deletion protection first."
+    )
 
 
 def _in_use(table: Table) -> ResourceInUseError:

@@ -5,6 +5,8 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 
 from ..dynamodb.tables import TableDefinition
+from ..storage.settings import Settings, Versions
+from ..storage.status import ReplicaStatus
 from ..storage.tables import Members
 from ..storage.versions import Positions, StoredItem, Write
 from ..streams.feed import Cursor
@@ -38,13 +40,22 @@ class Invitation(Struct):
     name: str
     definition: TableDefinition
     members: Members
+    versions: Versions = {}
+    protected: frozenset[str] = frozenset()
 
 
 class MembersRequest(Struct):
-    """Tells a replica which members the caller knows. The answer is that replica's status."""
+    """Tells a replica the members and settings that the caller knows."""
 
     replica: str
     members: Members
+    settings: Settings | None = None
+
+
+class MembersReply(ReplicaStatus, frozen=True):
+    """Has settings only if the caller's differ."""
+
+    settings: Settings | None = None
 
 
 class SnapshotRequest(Struct):

@@ -1,4 +1,4 @@
-"""Sees membership changes through: backfills a joiner, releases a leaver, spreads the word."""
+"""Sees changes to a table through: backfills a joiner, releases a leaver, spreads the word."""
 
 import asyncio
 import functools
@@ -68,9 +68,7 @@ class Steward:
             return False
         if errors:
             raise errors[0]
-        if any(
-            peer not in statuses or statuses[peer].members != table.members for peer in table.peers
-        ):
+        if not all(peer in statuses and _agrees(statuses[peer], table) for peer in table.peers):
             return False
         if table.state is State.ACTIVE:
             return table.is_settled and await self._catalog.mark_agreed(table)
@@ -93,7 +91,7 @@ class Steward:
             except PeerError as error:
                 failure = error
                 continue
-            await self._catalog.learn_members(table, {table.replica: State.ACTIVE})
+            await self._catalog.learn(table, {table.replica: State.ACTIVE})
             return True
         if failure:
             raise failure
@@ -107,6 +105,10 @@ class Steward:
             state is not State.JOINING and statuses[peer].lacks(ours) == 0
             for peer, state in table.peers.items()
         )
+
+
+def _agrees(status: ReplicaStatus, table: Table) -> bool:
+    return status.members == table.members and status.versions == table.versions
 
 
 def _gone_unless_changed(judged: Table, current: Table) -> Table:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import permutations
 
+from ..storage.settings import newer_versions
 from ..storage.status import RegionStatus, ReplicaStatus
 from ..storage.tables import Members, State, merge_members, region_of
 from .messages import StatusRequest
@@ -139,9 +140,15 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
                 yield f"{table.name}: {survey.why_silent(replica)}"
             elif state is State.JOINING:
                 yield f"{table.name}: {region_of(replica)} is still joining"
+        for status in table.statuses.values():
+            for name in status.unbuilt_indexes:
+                yield f"{table.name}: {region_of(status.replica)} is still building index {name}"
         for sender, receiver in permutations(table.statuses.values(), 2):
-            if count := receiver.lacks(targets.setdefault(sender.replica, sender)):
-                origin, destination = region_of(sender.replica), region_of(receiver.replica)
+            origin, destination = region_of(sender.replica), region_of(receiver.replica)
+            target = targets.setdefault(sender.replica, sender)
+            if newer_versions(target.versions, receiver.versions):
+                yield f"{table.name}: {destination} lacks settings from {origin}"
+            if count := receiver.lacks(target):
                 paused = origin in survey.regions[destination].paused_origins
                 yield (
                     f"{table.name}: {destination} lacks {count} "

@@ -6,16 +6,19 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from ..dynamodb.actions import ABSENT, Image
 from ..dynamodb.keys import Key
 from ..dynamodb.tables import StreamView
 from ..dynamodb.values import same_item
 from . import versions
+from .entries import Entry, entry_of
 from .tables import ShardId, Table, region_of, shard_of
 from .versions import Conflict, Positions, StoredItem, Write
 
 Event = Literal["INSERT", "MODIFY", "REMOVE"]
 Way = Literal["kafka", "feed", "snapshot"]
 Outcome = Literal["applied", "duplicate", "superseded", "won_conflict", "lost_conflict"]
+CollectionId = tuple[int, bytes]
 
 
 class StaleCatalogError(Exception):
@@ -39,6 +42,17 @@ class ItemId(NamedTuple):
     @property
     def shard_id(self) -> ShardId:
         return self.local_id, self.shard
+
+    @property
+    def collection_id(self) -> CollectionId:
+        return self.local_id, self.partition_hash
+
+
+class Token(NamedTuple):
+    """A `ClientRequestToken`, and a digest of the request that it came with."""
+
+    text: bytes
+    digest: bytes
 
 
 class Shard(Struct):
@@ -67,6 +81,7 @@ class LogEntry(NamedTuple):
     event: Event | None
     stream_view: StreamView | None
     traceparent: str | None
+    expired: bool
 
 
 class Batch:
@@ -81,6 +96,12 @@ class Batch:
         self.shards = shards
         self.items = items
         self.paused_origins = paused_origins
+        self.collection_sizes: dict[CollectionId, int] = {}  # only for tables with local indexes
+        self.tokens: dict[bytes, tuple[bytes, int]] = {}  # each with its digest and its expiry
+        self.used_tokens: set[bytes] = set()
+        # By place in their index. The stale are deleted before the fresh are inserted.
+        self.stale_entries: dict[tuple[object, ...], Entry] = {}
+        self.fresh_entries: dict[tuple[object, ...], Entry] = {}
         self.changed_items: set[ItemId] = set()
         self.log: list[LogEntry] = []
         self.conflicts: list[tuple[ItemId, Conflict]] = []
@@ -91,6 +112,22 @@ class Batch:
         if shard is None or shard.revision != table.revision:
             raise StaleCatalogError(table.name)
         return shard
+
+    def image(self, item_id: ItemId) -> Image:
+        stored = self.items.get(item_id)
+        return Image(stored.write.image, stored.write.size) if stored else ABSENT
+
+    def collection_size(self, item_id: ItemId) -> int:
+        return self.collection_sizes.get(item_id.collection_id, 0)
+
+    def digest_for(self, token: bytes) -> bytes | None:
+        """Of the request that used the token, while that still counts."""
+        digest, expires_at_us = self.tokens[token]
+        return digest if expires_at_us > self.now_us else None
+
+    def use_token(self, token: Token, lifetime_s: int) -> None:
+        self.tokens[token.text] = token.digest, self.now_us + lifetime_s * 1_000_000
+        self.used_tokens.add(token.text)
 
     def require_open_link(self, origin: str) -> None:
         if origin in self.paused_origins:
@@ -106,6 +143,7 @@ class Batch:
             images += (entry.write.image, entry.old_image)
         for _, conflict in self.conflicts:
             images += (conflict.winner.image, conflict.loser.image)
+        images += (entry.image for entry in self.fresh_entries.values())
         return sum(len(image) for image in images if image)
 
     def write(
@@ -113,19 +151,24 @@ class Batch:
         table: Table,
         item_id: ItemId,
         key: bytes,
-        image: bytes | None,
-        size: int,
-        traceparent: str | None,
-    ) -> bytes | None:
-        """Makes a write of this replica's own, and returns the image that it replaced."""
+        image: Image,
+        traceparent: str | None = None,
+        *,
+        expired: bool = False,
+    ) -> None:
+        """Makes a write of this replica's own."""
         shard = self.shard(table, item_id.shard)
         stored = self.items.get(item_id)
         timestamp_us = versions.next_timestamp(stored, self.now_us, shard.floor_us)
         seen = versions.seen_by_local_write(stored, shard.applied(table.replica))
         shard.head += 1
-        write = Write(table.replica, shard.head, timestamp_us, seen, key, image, size)
-        self._store(table, item_id, versions.merge(stored, write)[0], traceparent)
-        return stored.write.image if stored else None
+        write = Write(table.replica, shard.head, timestamp_us, seen, key, *image)
+        self._store(table, item_id, versions.merge(stored, write)[0], traceparent, expired=expired)
+
+    def fill_index(self, table: Table, name: str, item_id: ItemId) -> None:
+        image, keys = self.image(item_id), table.definition.keys
+        if entry := entry_of(table.index_states[name], keys, item_id, image.item(), image.size):
+            self.fresh_entries[entry.place] = entry
 
     def receive(
         self,
@@ -148,16 +191,24 @@ class Batch:
         return "won_conflict" if won else "lost_conflict"
 
     def _store(
-        self, table: Table, item_id: ItemId, item: StoredItem, traceparent: str | None
+        self,
+        table: Table,
+        item_id: ItemId,
+        item: StoredItem,
+        traceparent: str | None,
+        *,
+        expired: bool = False,
     ) -> None:
-        before = self.items.get(item_id)
+        before, old = self.items.get(item_id), self.image(item_id)
         self.items[item_id] = item
         self.changed_items.add(item_id)
         write = item.write
         if before and before.write is write:
             return
         shard = self.shards[item_id.shard_id]
-        old_image, old_size = (before.write.image, before.write.size) if before else (None, 0)
+        old_image, old_size = old
+        if table.index_states and old_image != write.image:
+            self._reindex(table, item_id, old, Image(write.image, write.size))
         shard.item_count += (write.image is not None) - (old_image is not None)
         shard.size_bytes += write.size - old_size
         shard.log_sequence += 1
@@ -171,8 +222,27 @@ class Batch:
                 event=_event(old_image, write.image),
                 stream_view=table.definition.stream_view,
                 traceparent=traceparent,
+                expired=expired,
             )
         )
+
+    def _reindex(self, table: Table, item_id: ItemId, old: Image, new: Image) -> None:
+        keys, old_item, new_item = table.definition.keys, old.item(), new.item()
+        growth = new.size - old.size
+        for state in table.index_states.values():
+            stale = entry_of(state, keys, item_id, old_item, old.size)
+            fresh = entry_of(state, keys, item_id, new_item, new.size)
+            if stale == fresh:
+                continue
+            if stale:
+                self.fresh_entries.pop(stale.place, None)
+                self.stale_entries[stale.place] = stale._replace(image=None)
+            if fresh:
+                self.fresh_entries[fresh.place] = fresh
+            if state.is_local:
+                growth += (fresh.size if fresh else 0) - (stale.size if stale else 0)
+        if item_id.collection_id in self.collection_sizes:
+            self.collection_sizes[item_id.collection_id] += growth
 
 
 def _event(old: bytes | None, new: bytes | None) -> Event | None:

@@ -12,6 +12,8 @@ MAX_BATCH_ENTRIES = 256
 MAX_BATCH_BYTES = 8 * 1024 * 1024
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
 """For the images that one round trip moves. A tiny request can name a huge stored item."""
+MAX_INDIVISIBLE_BYTES = 256 * 1024 * 1024
+"""The same, for a request that cannot be split."""
 MAX_QUEUED_ENTRIES = 10_000
 MAX_QUEUED_BYTES = 128 * 1024 * 1024
 

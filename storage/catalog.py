@@ -5,15 +5,17 @@ stale entry costs a retry and never a wrong answer.
 """
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..dynamodb.errors import ResourceInUseError, ResourceNotFoundError, ValidationError
 from ..dynamodb.tables import TableDefinition
 from .batch import StaleCatalogError
-from .database import Database
+from .database import Connection, Database
+from .entries import index_states
+from .settings import Settings, merge_settings, stamped
 from .signals import Signals
 from .sql import statements
 from .tables import SHARD_COUNT, Members, State, Table, merge_members
@@ -23,6 +25,12 @@ Result = TypeVar("Result")
 MAX_ATTEMPTS_WHILE_CHANGING = 16
 
 _SQL = statements("catalog")
+_STREAMS_SQL = statements("streams")
+
+
+class Totals(NamedTuple):
+    item_count: int = 0
+    size_bytes: int = 0
 
 
 class Catalog:
@@ -48,6 +56,9 @@ class Catalog:
     def with_replica(self, replica: str) -> Table | None:
         """Finds dropped tables too."""
         return self._by_replica.get(replica)
+
+    def has_held(self, name: str) -> bool:
+        return any(table.name == name for table in self._by_local_id.values())
 
     def latest(self, table: Table) -> Table:
         return self._by_local_id[table.local_id]
@@ -83,19 +94,34 @@ class Catalog:
         return await action()
 
     async def create(
-        self, name: str, table_id: str, replica: str, definition: TableDefinition, members: Members
+        self,
+        name: str,
+        table_id: str,
+        replica: str,
+        settings: Settings,
+        members: Members,
+        tags: dict[str, str] | None = None,
     ) -> Table:
+        definition = settings.definition
         async with self._database.connection() as connection, connection.transaction():
             revision = await connection.fetchval(_SQL["next_revision"])
+            now_us = self._clock_us()
+            planned = Table(
+                *(0, table_id, name, replica, definition, members, now_us, revision),
+                *(settings.versions, settings.protected, tags or {}),
+                index_states(definition, {}, revision, is_empty=True),
+                now_us // 1000 if definition.stream_view else None,
+            )
             row = await connection.fetchrow(
-                _SQL["create"],
-                *(table_id, name, replica, definition, members),
-                *(self._clock_us(), revision, SHARD_COUNT),
+                _SQL["create"], SHARD_COUNT, table_id, name, replica, now_us, *_changeable(planned)
             )
             if row is None:
                 raise ResourceInUseError(f"Table already exists: {name}")
+            table = _table(row)
+            if definition.stream_view:
+                await _open_stream(connection, table)
         await self._announce()
-        return _table(row)
+        return table
 
     async def change(self, table: Table, edit: Callable[[Table], Table]) -> Table:
         """Applies `edit` to the table as it is now. No write is in flight on it meanwhile."""
@@ -104,23 +130,43 @@ class Catalog:
             current = _table(await connection.fetchrow(_SQL["by_local_id"], table.local_id))
             edited = edit(current)
             if edited != current:
-                edited = replace(edited, revision=revision)
                 await connection.execute(_SQL["lock_shards"], table.local_id)
+                edited = await self._follow_stream(connection, current, edited)
+                states = index_states(
+                    edited.definition, edited.index_states, revision, is_empty=False
+                )
+                edited = replace(edited, revision=revision, index_states=states)
+                is_dropped = edited.state is State.LEFT
                 await connection.execute(
-                    _SQL["update"],
-                    *(table.local_id, edited.definition, edited.members),
-                    *(edited.state is State.LEFT, revision),
+                    _SQL["update"], table.local_id, is_dropped, *_changeable(edited)
                 )
         await self._announce()
         return edited
 
-    async def learn_members(self, table: Table, members: Members) -> Table:
-        if with_members(table, members) == table:
-            return table
-        return await self.change(table, lambda current: with_members(current, members))
+    async def configure(self, table: Table, edit: Callable[[Table], Table]) -> Table:
+        """As `change`, for what a user asks of this replica: the settings get new versions."""
+
+        def edit_and_stamp(current: Table) -> Table:
+            edited = edit(current)
+            versions = stamped(current.settings, edited.settings, self._clock_us(), table.replica)
+            return replace(edited, versions=versions)
+
+        return await self.change(table, edit_and_stamp)
+
+    async def learn(
+        self, table: Table, members: Members, settings: Settings | None = None
+    ) -> Table:
+        """Takes in what a peer knows."""
+
+        def informed(current: Table) -> Table:
+            if settings and current.state is not State.LEFT:
+                current = replace(current, **asdict(merge_settings(current.settings, settings)))
+            return with_members(current, members)
+
+        return table if informed(table) == table else await self.change(table, informed)
 
     async def not_agreed(self) -> list[Table]:
-        """The tables whose members may not yet be known to all of them."""
+        """The tables whose members or settings may not yet be known to all of them."""
         rows = await self._database.fetch(_SQL["not_agreed"])
         await self.refresh()
         return [self._by_local_id[row[0]] for row in rows]
@@ -129,10 +175,21 @@ class Catalog:
         """False if the table has changed since."""
         return bool(await self._database.fetch(_SQL["mark_agreed"], table.local_id, table.revision))
 
-    async def totals(self, table: Table) -> tuple[int, int]:
-        """The number of items and their size."""
-        ((item_count, size_bytes),) = await self._database.fetch(_SQL["totals"], table.local_id)
-        return item_count, size_bytes
+    async def totals(self, table: Table) -> dict[int | None, Totals]:
+        """By index id. The table's own are under None."""
+        rows = await self._database.fetch(_SQL["totals"], table.local_id)
+        return {index_id: Totals(*totals) for index_id, *totals in rows}
+
+    async def _follow_stream(self, connection: Connection, before: Table, after: Table) -> Table:
+        view = None if after.state is State.LEFT else after.definition.stream_view
+        if view == before.definition.stream_view:
+            return after
+        now_ms = self._clock_us() // 1000
+        await connection.execute(_STREAMS_SQL["close"], after.local_id, now_ms)
+        if view:
+            after = replace(after, stream_ms=max(now_ms, (before.stream_ms or 0) + 1))
+            await _open_stream(connection, after)
+        return after
 
     async def _announce(self) -> None:
         await self.refresh()
@@ -159,6 +216,18 @@ def with_members(table: Table, members: Members) -> Table:
 
 def with_stream(definition: TableDefinition) -> TableDefinition:
     return replace(definition, stream_view=definition.stream_view or "NEW_AND_OLD_IMAGES")
+
+
+async def _open_stream(connection: Connection, table: Table) -> None:
+    view = table.definition.stream_view
+    await connection.execute(_STREAMS_SQL["open"], table.local_id, table.stream_ms, view)
+
+
+def _changeable(table: Table) -> tuple[Any, ...]:
+    return (
+        *(table.definition, table.members, table.versions, table.protected, table.tags),
+        *(table.index_states, table.stream_ms, table.revision),
+    )
 
 
 def _table(row: Any) -> Table:

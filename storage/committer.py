@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from ..dynamodb.errors import DynamoDBError
 from .batch import Batch, ItemId, LinkPausedError, Shard, StaleCatalogError
-from .batcher import Batcher, BatchTooLargeError, image_budget
+from .batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
 from .database import Connection, Database
 from .faults import paused_origins
 from .mutations import Mutation
@@ -35,6 +35,8 @@ class Committer:
     async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
         item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
         budget = image_budget(len(item_ids))
+        if len(mutations) == 1 and not mutations[0].is_divisible:
+            budget = max(budget, MAX_INDIVISIBLE_BYTES)
         async with self._database.connection() as connection, connection.transaction():
             batch = await self._load(connection, mutations, list(set(item_ids)), budget)
             results = [_result_or_refusal(mutation, batch) for mutation in mutations]
@@ -66,7 +68,17 @@ class Committer:
         # Read here, so that no write made after a pause can slip through a cached answer.
         from_peers = any(mutation.from_peer for mutation in mutations)
         paused = await paused_origins(connection) if from_peers else frozenset()
-        return Batch(self._clock_us(), shards, items, paused)
+        batch = Batch(self._clock_us(), shards, items, paused)
+
+        tables = (table for mutation in mutations for table in mutation.tables())
+        if measured := {table.local_id for table in tables if table.definition.has_local_indexes}:
+            ids = {each.collection_id for each in item_ids if each.local_id in measured}
+            rows = await connection.fetch(_SQL["read_collections"], [(*each, 0) for each in ids])
+            batch.collection_sizes = {(row[0], row[1]): row[2] for row in rows}
+        if tokens := sorted({token for mutation in mutations for token in mutation.tokens()}):
+            rows = await connection.fetch(_SQL["lock_tokens"], tokens)
+            batch.tokens = {row[0]: (row[1], row[2]) for row in rows}
+        return batch
 
 
 def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
@@ -83,12 +95,22 @@ async def _save(connection: Connection, batch: Batch) -> None:
         for item_id in batch.changed_items
     ]
     changes = [
-        (*shard, sequence, own, *astuple(write), *details, batch.now_us)
-        for shard, sequence, own, write, *details in batch.log
+        (*shard, sequence, own, *astuple(write), *details, batch.now_us, expired)
+        for shard, sequence, own, write, *details, expired in batch.log
     ]
     shards = [astuple(shard) for shard in batch.shards.values()]
     await connection.execute(_SQL["write"], items, changes, shards)
 
+    if batch.stale_entries:
+        await connection.execute(_SQL["delete_entries"], list(batch.stale_entries.values()))
+    if batch.fresh_entries:
+        await connection.execute(_SQL["insert_entries"], list(batch.fresh_entries.values()))
+    if batch.collection_sizes:
+        sizes = [(*collection_id, size) for collection_id, size in batch.collection_sizes.items()]
+        await connection.execute(_SQL["write_collections"], sizes)
+    if batch.used_tokens:
+        tokens = [(token, *batch.tokens[token]) for token in batch.used_tokens]
+        await connection.execute(_SQL["use_tokens"], tokens)
     if batch.counters:
         conflicts = [
             (*item_id, each.loser.key, *_side(each.loser), *_side(each.winner), batch.now_us)

@@ -1,8 +1,9 @@
-"""Deletes the rows of dropped tables, a few at a time, so that DeleteTable need not wait."""
+"""Deletes what is no longer needed, a few rows at a time, so that no request has to wait."""
 
-from .database import Connection
+from .database import Database
 from .sql import statements
 from .store import Store
+from .tables import State
 from .workers import Healthy
 
 MAX_ROWS_PER_DELETE = 2000
@@ -10,19 +11,41 @@ MAX_ROWS_PER_DELETE = 2000
 _SQL = statements("janitor")
 
 
-async def purge_dropped_tables(store: Store, await_publisher: bool, healthy: Healthy) -> None:
+async def keep_clean(store: Store, await_publisher: bool, healthy: Healthy) -> None:
     """With `await_publisher`, a table's log stays until its last write has reached Kafka."""
+    with store.signals.watch("catalog") as watch:
+        while True:
+            await clean(store, await_publisher)
+            healthy()
+            await watch.wait()
 
-    async def purge(connection: Connection) -> None:
-        with store.signals.watch("catalog") as watch:
-            while True:
-                for (local_id,) in await connection.fetch(_SQL["purgeable"], await_publisher):
-                    while await connection.fetchval(
-                        _SQL["purge_some"], local_id, MAX_ROWS_PER_DELETE
-                    ):
-                        pass
-                    await connection.execute(_SQL["purge_rest"], local_id)
-                healthy()
-                await watch.wait()
 
-    await store.database.run_alone("janitor", purge)
+async def clean(store: Store, await_publisher: bool) -> None:
+    database = store.database
+    await _purge_removed_indexes(store)
+    for local_id, has_stream in await database.fetch(_SQL["purgeable"], await_publisher):
+        await _delete_all(database, "some_rows", local_id)
+        if not has_stream:
+            await purge_log(database, local_id)
+        await database.fetch(_SQL["purge_rest"], local_id)
+    await _delete_all(database, "some_tokens", store.clock_us())
+
+
+async def purge_log(database: Database, local_id: int) -> None:
+    await _delete_all(database, "some_changes", local_id)
+
+
+async def _purge_removed_indexes(store: Store) -> None:
+    stored = await store.database.fetch(_SQL["stored_indexes"])
+    await store.catalog.refresh()  # afterwards, so that a new index is not taken for a removed one
+    for local_id, index_id in stored:
+        table = await store.catalog.with_local_id(local_id)
+        kept = (state.index_id for state in table.index_states.values())
+        if table.state is State.LEFT or index_id not in kept:
+            await _delete_all(store.database, "some_entries", local_id, index_id)
+            await store.database.fetch(_SQL["forget_index"], local_id, index_id)
+
+
+async def _delete_all(database: Database, statement: str, first: int, *rest: int) -> None:
+    while (await database.fetch(_SQL[statement], first, MAX_ROWS_PER_DELETE, *rest))[0][0]:
+        pass

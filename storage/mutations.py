@@ -1,8 +1,9 @@
-"""The kinds of entry that the committer runs. No I/O."""
+"""What the committer runs, and the kinds of it that come from peers. No I/O."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from .batch import Batch, ItemId, Outcome, Way
 from .tables import ShardId, Table, region_of
@@ -11,45 +12,31 @@ from .versions import Positions, StoredItem, Write, highest
 Result_co = TypeVar("Result_co", covariant=True)
 
 
-class Mutation(Protocol[Result_co]):
-    from_peer: ClassVar[bool]
+class Mutation(ABC, Generic[Result_co]):
+    """One entry of a batch. It says what to lock and load, and is then applied to that."""
 
-    def shards(self) -> Sequence[ShardId]: ...
+    __slots__ = ()
+    from_peer: ClassVar[bool] = False
+    is_divisible: ClassVar[bool] = True  # whether its caller can retry with fewer items
 
+    @abstractmethod
+    def tables(self) -> Sequence[Table]: ...
+
+    @abstractmethod
     def items(self) -> Sequence[ItemId]: ...
 
-    def weight_bytes(self) -> int: ...
-
+    @abstractmethod
     def apply(self, batch: Batch) -> Result_co:
         """Refuses, if it must, before it changes the batch: the other entries go on."""
-        ...
-
-
-@dataclass(slots=True)
-class LocalWrite:
-    """A put, or without an image a delete. Gives the image that it replaced."""
-
-    from_peer: ClassVar[bool] = False
-    table: Table
-    item_id: ItemId
-    key: bytes
-    image: bytes | None = None
-    size: int = 0
-    traceparent: str | None = None
 
     def shards(self) -> Sequence[ShardId]:
-        return (self.item_id.shard_id,)
+        return [item_id.shard_id for item_id in self.items()]
 
-    def items(self) -> Sequence[ItemId]:
-        return (self.item_id,)
+    def tokens(self) -> Sequence[bytes]:
+        return ()
 
     def weight_bytes(self) -> int:
-        return len(self.image or self.key)
-
-    def apply(self, batch: Batch) -> bytes | None:
-        return batch.write(
-            self.table, self.item_id, self.key, self.image, self.size, self.traceparent
-        )
+        return 0
 
 
 class Arrival(NamedTuple):
@@ -59,18 +46,21 @@ class Arrival(NamedTuple):
 
 
 @dataclass(slots=True)
-class _FromPeer:
-    from_peer: ClassVar[bool] = True
+class _FromPeer(Mutation[Result_co]):
+    from_peer = True
     table: Table
     shard: int
     source: str  # the replica that sent it
+
+    def tables(self) -> Sequence[Table]:
+        return (self.table,)
 
     def shards(self) -> Sequence[ShardId]:
         return ((self.table.local_id, self.shard),)
 
 
 @dataclass(slots=True)
-class ApplyRun(_FromPeer):
+class ApplyRun(_FromPeer[list[Outcome]]):
     """Writes of one peer in one shard. Gives an outcome for each, up to the first gap."""
 
     arrivals: list[Arrival]
@@ -102,7 +92,7 @@ class ApplyRun(_FromPeer):
 
 
 @dataclass(slots=True)
-class MergeSnapshotPage(_FromPeer):
+class MergeSnapshotPage(_FromPeer[None]):
     """Items from a peer's snapshot of a shard, which was taken at `positions`."""
 
     stored_items: list[tuple[ItemId, StoredItem]]
@@ -129,7 +119,7 @@ class MergeSnapshotPage(_FromPeer):
 
 
 @dataclass(slots=True)
-class FinishSnapshot(_FromPeer):
+class FinishSnapshot(_FromPeer[None]):
     """All pages are merged, so the shard goes on from where the snapshot was taken."""
 
     positions: Positions
@@ -137,9 +127,6 @@ class FinishSnapshot(_FromPeer):
 
     def items(self) -> Sequence[ItemId]:
         return ()
-
-    def weight_bytes(self) -> int:
-        return 0
 
     def apply(self, batch: Batch) -> None:
         batch.require_open_link(region_of(self.source))

@@ -1,66 +1,125 @@
 """Reading items: by key, and in pages."""
 
-from collections.abc import Awaitable
-from typing import NamedTuple
+from collections.abc import Awaitable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+from ..dynamodb.actions import Image
+from ..dynamodb.indexes import Position
 from ..dynamodb.keys import Key
 from ..dynamodb.limits import MAX_PAGE_BYTES
+from ..dynamodb.reads import PagedRead
+from ..dynamodb.spans import Span
 from .batch import ItemId, StaleCatalogError
-from .batcher import Batcher, BatchTooLargeError, image_budget
-from .catalog import Catalog
+from .batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
 from .database import Database
 from .sql import statements
-from .tables import Table, shard_of
+from .tables import SHARD_COUNT, Table, shard_of
 
 MAX_ROWS_PER_FETCH = 1000
 
 _SQL = statements("reads")
 
 
+def _page_statement(name: str, order: str) -> str:
+    rows = statements("pages")[name].rstrip().removesuffix(";")
+    return statements("pages")["page"].replace("{rows}", rows).replace("{order}", order)
+
+
+_PAGE_SQL = {  # by whether it is of an index, is within one partition, and goes forward
+    (of_index, is_query, forward): _page_statement(
+        f"{'query' if is_query else 'scan'}_{'index' if of_index else 'table'}",
+        "ASC" if forward else "DESC",
+    )
+    for of_index in (False, True)
+    for is_query, forward in ((True, True), (True, False), (False, True))
+}
+
+
+class Row(NamedTuple):
+    image: bytes
+    size: int
+    entry_size: int  # less than `size` if the image holds more than the index projects
+
+
 class Page(NamedTuple):
-    images: list[bytes]
-    last_key: bytes | None  # none once the table is exhausted
+    rows: list[Row]
+    is_full: bool  # by count or by size, so there may be more
 
 
 class Reader:
-    def __init__(self, database: Database, catalog: Catalog) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._catalog = catalog
         self._batcher: Batcher[tuple[int, ItemId]] = Batcher(self._get_many)
 
-    def get(self, table: Table, key: Key) -> Awaitable[bytes | None]:
+    def get(self, table: Table, key: Key) -> Awaitable[Image]:
         return self._batcher.submit((table.revision, ItemId.of(table, key)))
 
-    async def scan(self, table: Table, after: Key | None, limit: int | None) -> Page:
-        page = await self._read_page(table, after, limit or MAX_PAGE_BYTES)
-        await self._catalog.refresh()
-        if self._catalog.latest(table).revision != table.revision:
+    async def get_together(
+        self, wanted: Sequence[tuple[Table, Key]], room_bytes: int
+    ) -> list[Image]:
+        """From one snapshot: the first of the items, as many as fit."""
+        columns = zip(*(ItemId.of(table, key) for table, key in wanted), strict=True)
+        rows = await self._database.fetch(
+            _SQL["get_together"], *columns, room_bytes, MAX_INDIVISIBLE_BYTES
+        )
+        if any(row[0] != table.revision for (table, _), row in zip(wanted, rows, strict=False)):
+            raise StaleCatalogError
+        return [Image(image, size) for _, image, size in rows]
+
+    async def page(self, table: Table, read: PagedRead) -> Page:
+        rows: list[Row] = []
+        limit, room_bytes = read.limit or MAX_PAGE_BYTES, MAX_PAGE_BYTES
+        for span in read.spans if read.source.index else _within_shards(read.spans):
+            while True:
+                wanted = min(limit - len(rows), MAX_ROWS_PER_FETCH)
+                fetched = await self._fetch(table, read, span, wanted, room_bytes)
+                rows += [Row(row[1], row[2], row[3]) for row in fetched]
+                room_bytes -= sum(row[2] for row in fetched)
+                if len(rows) == limit or room_bytes <= 0:
+                    return Page(rows, is_full=True)
+                if len(fetched) < wanted:
+                    break
+                span = span.beyond(Position(*fetched[-1][4:]), forward=read.forward)
+        return Page(rows, is_full=False)
+
+    async def _fetch(
+        self, table: Table, read: PagedRead, span: Span, count: int, room_bytes: int
+    ) -> list[Any]:
+        (start, end), index = span, read.source.index
+        is_query = span.is_one_partition
+        if index:
+            shard = 0  # any shard has the table's revision
+            index_id = table.index_states[index.name].index_id
+            bounds = (index_id, read.needs_whole_items, *start, *(end[1:] if is_query else end[:1]))
+        else:
+            # Items have no hash of their own, so one only ever marks what follows a sort key.
+            shard = shard_of(Key(start.partition_hash, b""))
+            last = end.sort_key + end.item_hash if is_query else end.partition_hash
+            bounds = (start.partition_hash, start.sort_key + start.item_hash, last)
+        statement = _PAGE_SQL[index is not None, is_query, read.forward]
+        rows = await self._database.fetch(
+            statement, table.local_id, shard, count, room_bytes, *bounds
+        )
+        if not rows or rows[0][0] != table.revision:
             raise StaleCatalogError(table.name)
-        return page
+        return rows if rows[0][1] is not None else []
 
-    async def _read_page(self, table: Table, after: Key | None, limit: int) -> Page:
-        images: list[bytes] = []
-        room_bytes = MAX_PAGE_BYTES
-        while True:
-            wanted = min(limit - len(images), MAX_ROWS_PER_FETCH)
-            start = (shard_of(after), *after) if after else (0, b"", b"")
-            rows = await self._database.fetch(
-                _SQL["scan"], table.local_id, *start, wanted, room_bytes
-            )
-            images += (row["image"] for row in rows)
-            room_bytes -= sum(row["size"] for row in rows)
-            if len(images) == limit or room_bytes <= 0:
-                return Page(images, rows[-1]["key"])
-            if len(rows) < wanted:
-                return Page(images, None)
-            after = Key(rows[-1]["partition_hash"], rows[-1]["sort_key"])
-
-    async def _get_many(self, wanted: list[tuple[int, ItemId]]) -> list[bytes | Exception | None]:
+    async def _get_many(self, wanted: list[tuple[int, ItemId]]) -> list[Image | Exception]:
         columns = zip(*(item_id for _, item_id in wanted), strict=True)
         rows = await self._database.fetch(_SQL["get"], *columns, image_budget(len(wanted)))
         if not rows[0]["fits"]:
             raise BatchTooLargeError
         return [
-            image if revision == expected else StaleCatalogError()
-            for (expected, _), (_, revision, image) in zip(wanted, rows, strict=True)
+            Image(image, size) if revision == expected else StaleCatalogError()
+            for (expected, _), (_, revision, image, size) in zip(wanted, rows, strict=True)
         ]
+
+
+def _within_shards(spans: list[Span]) -> Iterator[Span]:
+    for start, end in spans:
+        for shard in range(1, SHARD_COUNT):
+            boundary = Position(bytes([shard * 256 // SHARD_COUNT]))
+            if start < boundary < end:
+                yield Span(start, boundary)
+                start = boundary
+        yield Span(start, end)

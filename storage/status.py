@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from .database import Database
 from .faults import paused_origins
+from .settings import Versions
 from .sql import statements
 from .tables import Members, State
 from .versions import Positions
@@ -29,6 +30,8 @@ class ReplicaStatus(Struct, frozen=True):
     replica: str
     members: Members
     shards: list[ShardStatus]
+    versions: Versions = {}
+    unbuilt_indexes: list[str] = []
 
     @property
     def state(self) -> State:
@@ -52,7 +55,16 @@ class RegionStatus(Struct, frozen=True):
 async def replica_statuses(database: Database, replica: str | None = None) -> list[ReplicaStatus]:
     """One replica, dropped or not, or else all that are not dropped."""
     rows = await database.fetch(_SQL["replicas"], replica)
-    return [msgspec.convert(row[0], ReplicaStatus) for row in rows]
+    return [
+        msgspec.convert(
+            {
+                **status,
+                "unbuilt_indexes": [name for name in states if not states[name]["is_built"]],
+            },
+            ReplicaStatus,
+        )
+        for status, states in rows
+    ]
 
 
 async def vacant_roles(database: Database) -> list[str]:

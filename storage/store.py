@@ -28,10 +28,11 @@ class Store:
     def __init__(self, region: str, database: Database, clock_us: Callable[[], int]) -> None:
         self.region = region
         self.database = database
+        self.clock_us = clock_us
         self.signals = Signals(database)
         self.catalog = Catalog(database, self.signals, clock_us)
         self.committer = Committer(database, self.signals, clock_us)
-        self.reader = Reader(database, self.catalog)
+        self.reader = Reader(database)
         self.faults = Faults(database, self.signals)
 
 

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from ..dynamodb.keys import Key
 from ..dynamodb.tables import TableDefinition
+from .entries import IndexState
+from .settings import Settings, Versions
 
 SHARD_COUNT = 4
 """Part of the stored format, and the same in every replica."""
@@ -38,6 +40,19 @@ class Table(Struct, frozen=True):
     members: Members
     created_at_us: int
     revision: int
+    versions: Versions = {}
+    protected: frozenset[str] = frozenset()
+    tags: dict[str, str] = {}
+    index_states: dict[str, IndexState] = {}
+    stream_ms: int | None = None  # when its latest stream was enabled
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.definition, self.protected, self.versions)
+
+    @property
+    def unbuilt_indexes(self) -> set[str]:
+        return {name for name, state in self.index_states.items() if not state.is_built}
 
     @property
     def state(self) -> State:

@@ -15,13 +15,16 @@ SELECT * FROM tables WHERE local_id = $1;
 
 -- name: create
 WITH created AS (
-    INSERT INTO tables (table_id, name, replica, definition, members, created_at_us, revision)
-    VALUES ($1, $2, $3, $4, $5, $6, $7)
+    INSERT INTO tables (
+        table_id, name, replica, created_at_us,
+        definition, members, versions, protected, tags, index_states, stream_ms, revision
+    )
+    VALUES ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
     ON CONFLICT DO NOTHING
     RETURNING *
 ), its_shards AS (
     INSERT INTO shards (local_id, shard, revision)
-    SELECT local_id, shard, revision FROM created, generate_series(0, $8 - 1) AS shard
+    SELECT local_id, shard, revision FROM created, generate_series(0, $1 - 1) AS shard
 )
 SELECT * FROM created;
 
@@ -31,9 +34,11 @@ SELECT FROM shards WHERE local_id = $1 ORDER BY shard FOR UPDATE;
 
 -- name: update
 WITH its_shards AS (
-    UPDATE shards SET revision = $5 WHERE local_id = $1
+    UPDATE shards SET revision = $10 WHERE local_id = $1
 )
-UPDATE tables SET definition = $2, members = $3, dropped = $4, revision = $5, agreed = false
+UPDATE tables
+SET (dropped, definition, members, versions, protected, tags, index_states, stream_ms, revision)
+    = ($2, $3, $4, $5, $6, $7, $8, $9, $10), agreed = false
 WHERE local_id = $1;
 
 -- name: not_agreed
@@ -43,5 +48,9 @@ SELECT local_id FROM tables WHERE NOT agreed AND NOT dropped;
 UPDATE tables SET agreed = true WHERE local_id = $1 AND revision = $2 RETURNING true;
 
 -- name: totals
-SELECT coalesce(sum(item_count), 0)::bigint, coalesce(sum(size_bytes), 0)::bigint
-FROM shards WHERE local_id = $1;
+-- Of the table, which has no index id, and of each index that has had entries.
+SELECT NULL, coalesce(sum(item_count), 0)::bigint, coalesce(sum(size_bytes), 0)::bigint
+FROM shards WHERE local_id = $1
+UNION ALL
+SELECT index_id, sum(item_count)::bigint, sum(size_bytes)::bigint
+FROM index_totals WHERE local_id = $1 GROUP BY index_id;

@@ -23,6 +23,20 @@ LATERAL (
     LIMIT 1
 ) AS found;
 
+-- name: read_collections
+SELECT local_id, partition_hash, coalesce((
+    SELECT size_bytes FROM item_collections
+    WHERE (local_id, partition_hash) = (wanted.local_id, wanted.partition_hash)
+), 0)
+FROM unnest($1::item_collections[]) AS wanted;
+
+-- name: lock_tokens
+-- Two requests with one token need not share a shard, so the token has a lock of its own: its row,
+-- which for a new token is one that has expired. The array is sorted.
+INSERT INTO request_tokens SELECT token, '', 0 FROM unnest($1::bytea[]) AS token
+ON CONFLICT (token) DO UPDATE SET digest = request_tokens.digest
+RETURNING *;
+
 -- name: write
 WITH written_items AS (
     INSERT INTO items SELECT * FROM unnest($1::items[])
@@ -40,6 +54,55 @@ SET (head, log_sequence, floor_us, checkpoints, item_count, size_bytes) = (
     excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints,
     excluded.item_count, excluded.size_bytes
 );
+
+-- name: delete_entries
+-- While an index is being built an entry may be missing, or there already. So the totals follow
+-- what this statement and the next really do.
+WITH deleted AS (
+    DELETE FROM index_entries WHERE ctid = ANY (ARRAY(
+        SELECT (
+            SELECT ctid FROM index_entries
+            WHERE (local_id, index_id, partition_hash, sort_key, item_hash) = (
+                stale.local_id, stale.index_id, stale.partition_hash, stale.sort_key, stale.item_hash
+            )
+        )
+        FROM unnest($1::index_entries[]) AS stale
+    ))
+    RETURNING local_id, index_id, shard, size
+)
+INSERT INTO index_totals
+SELECT local_id, index_id, shard, -count(*), -sum(size) FROM deleted GROUP BY 1, 2, 3
+ON CONFLICT (local_id, index_id, shard) DO UPDATE
+SET item_count = index_totals.item_count + excluded.item_count,
+    size_bytes = index_totals.size_bytes + excluded.size_bytes;
+
+-- name: insert_entries
+WITH inserted AS (
+    INSERT INTO index_entries SELECT * FROM unnest($1::index_entries[]) ON CONFLICT DO NOTHING
+    RETURNING local_id, index_id, shard, size
+)
+INSERT INTO index_totals
+SELECT local_id, index_id, shard, count(*), sum(size) FROM inserted GROUP BY 1, 2, 3
+ON CONFLICT (local_id, index_id, shard) DO UPDATE
+SET item_count = index_totals.item_count + excluded.item_count,
+    size_bytes = index_totals.size_bytes + excluded.size_bytes;
+
+-- name: write_collections
+WITH emptied AS (
+    DELETE FROM item_collections WHERE ctid = ANY (ARRAY(
+        SELECT (
+            SELECT ctid FROM item_collections
+            WHERE (local_id, partition_hash) = (empty.local_id, empty.partition_hash)
+        )
+        FROM unnest($1::item_collections[]) AS empty WHERE size_bytes <= 0
+    ))
+)
+INSERT INTO item_collections SELECT * FROM unnest($1::item_collections[]) WHERE size_bytes > 0
+ON CONFLICT (local_id, partition_hash) DO UPDATE SET size_bytes = excluded.size_bytes;
+
+-- name: use_tokens
+INSERT INTO request_tokens SELECT * FROM unnest($1::request_tokens[])
+ON CONFLICT (token) DO UPDATE SET digest = excluded.digest, expires_at_us = excluded.expires_at_us;
 
 -- name: record_arrivals
 WITH recorded AS (

@@ -3,6 +3,7 @@
 -- it lists every replica that is not dropped.
 SELECT json_build_object(
     'table_id', table_id, 'name', name, 'replica', replica, 'members', members,
+    'versions', versions,
     'shards', (
         SELECT coalesce(json_agg(json_build_object(
             'head', head, 'published', coalesce(published.number, 0),
@@ -11,7 +12,7 @@ SELECT json_build_object(
         FROM shards LEFT JOIN published USING (local_id, shard)
         WHERE local_id = tables.local_id
     )
-)
+), index_states
 FROM tables
 WHERE replica = $1 OR ($1::text IS NULL AND NOT dropped)
 ORDER BY name;

@@ -1,0 +1,169 @@
+"""The committer's entries for writes that begin in this region. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..dynamodb.actions import ABSENT, Action, Effect, Image
+from ..dynamodb.errors import (
+    DynamoDBError,
+    ItemCollectionTooLargeError,
+    TokenMismatchError,
+    TransactionCanceledError,
+)
+from ..dynamodb.limits import MAX_COLLECTION_BYTES, TOKEN_LIFETIME_S
+from ..dynamodb.values import encode_item
+from .batch import Batch, ItemId, Token
+from .mutations import Mutation
+from .tables import Table
+
+
+@dataclass(slots=True)
+class LocalWrite(Mutation[Effect]):
+    table: Table
+    item_id: ItemId
+    key: bytes
+    action: Action
+    traceparent: str | None = None
+
+    @classmethod
+    def of(cls, table: Table, action: Action, traceparent: str | None = None) -> "LocalWrite":
+        """Refuses an action that does not suit the table."""
+        item_id = ItemId.of(table, action.locate(table.definition))
+        key = encode_item(table.definition.keys.project(action.attributes))
+        return cls(table, item_id, key, action, traceparent)
+
+    def tables(self) -> Sequence[Table]:
+        return (self.table,)
+
+    def items(self) -> Sequence[ItemId]:
+        return (self.item_id,)
+
+    def weight_bytes(self) -> int:
+        return max(self.action.size, len(self.action.image.json or self.key))
+
+    def apply(self, batch: Batch) -> Effect:
+        return self.carry_out(batch, self.decide(batch))
+
+    def decide(self, batch: Batch) -> Image | None:
+        """What to write, if anything. It changes nothing, so a transaction can still refuse."""
+        batch.shard(self.table, self.item_id.shard)
+        old = batch.image(self.item_id)
+        new = self.action.outcome(self.table.definition, old)
+        growth = new.size - old.size if new else 0
+        if growth > 0 and batch.collection_size(self.item_id) + growth > MAX_COLLECTION_BYTES:
+            raise ItemCollectionTooLargeError("Collection size exceeded.")
+        return new
+
+    def carry_out(self, batch: Batch, new: Image | None) -> Effect:
+        old = batch.image(self.item_id)
+        if new is not None:
+            batch.write(self.table, self.item_id, self.key, new, self.traceparent)
+        return Effect(old, new or old, batch.collection_size(self.item_id))
+
+
+class Committed(NamedTuple):
+    effects: list[Effect]
+    is_replay: bool = False  # of a token that was used before; nothing was written
+
+
+@dataclass(slots=True)
+class BatchWrite(Mutation[Committed]):
+    """Unconditional writes to distinct items."""
+
+    writes: list[LocalWrite]
+
+    def tables(self) -> Sequence[Table]:
+        return [write.table for write in self.writes]
+
+    def items(self) -> Sequence[ItemId]:
+        return [write.item_id for write in self.writes]
+
+    def weight_bytes(self) -> int:
+        return sum(write.weight_bytes() for write in self.writes)
+
+    def apply(self, batch: Batch) -> Committed:
+        decisions = [(write, write.decide(batch)) for write in self.writes]
+        return Committed([write.carry_out(batch, new) for write, new in decisions])
+
+
+@dataclass(slots=True)
+class Transaction(BatchWrite):
+    """Writes to distinct items: all of them, or none."""
+
+    is_divisible = False
+    token: Token | None = None
+
+    def tokens(self) -> Sequence[bytes]:
+        return (self.token.text,) if self.token else ()
+
+    def apply(self, batch: Batch) -> Committed:
+        for write in self.writes:
+            batch.shard(write.table, write.item_id.shard)
+        if self.token and (digest := batch.digest_for(self.token.text)):
+            if digest != self.token.digest:
+                raise TokenMismatchError(
+                    "The request uses the same client token as a previous, "
+                    "but non-identical request"
+                )
+            return Committed([write.carry_out(batch, None) for write in self.writes], True)
+        decisions = self._decide(batch)
+        if self.token:
+            batch.use_token(self.token, TOKEN_LIFETIME_S)
+        return Committed([write.carry_out(batch, new) for write, new in decisions])
+
+    def _decide(self, batch: Batch) -> list[tuple[LocalWrite, Image | None]]:
+        decisions: list[tuple[LocalWrite, Image | None]] = []
+        failures: list[DynamoDBError | None] = []
+        for write in self.writes:
+            try:
+                decisions.append((write, write.decide(batch)))
+                failures.append(None)
+            except DynamoDBError as failure:
+                failures.append(failure)
+        if any(failures):
+            raise TransactionCanceledError(failures)
+        return decisions
+
+
+@dataclass(slots=True)
+class Expire(Mutation[None]):
+    """Deletes items, each only if it still holds the write that was found to have expired."""
+
+    table: Table
+    found: dict[ItemId, tuple[str, int]]
+
+    def tables(self) -> Sequence[Table]:
+        return (self.table,)
+
+    def items(self) -> Sequence[ItemId]:
+        return list(self.found)
+
+    def apply(self, batch: Batch) -> None:
+        for item_id in self.found:
+            batch.shard(self.table, item_id.shard)
+        for item_id, name in self.found.items():
+            stored = batch.items.get(item_id)
+            if stored and (stored.write.replica, stored.write.number) == name:
+                batch.write(self.table, item_id, stored.write.key, ABSENT, expired=True)
+
+
+@dataclass(slots=True)
+class FillIndex(Mutation[None]):
+    """Gives items that are older than an index their entries in it."""
+
+    table: Table
+    index_name: str
+    item_ids: list[ItemId]
+
+    def tables(self) -> Sequence[Table]:
+        return (self.table,)
+
+    def items(self) -> Sequence[ItemId]:
+        return self.item_ids
+
+    def apply(self, batch: Batch) -> None:
+        for item_id in self.item_ids:
+            batch.shard(self.table, item_id.shard)
+        for item_id in self.item_ids:
+            batch.fill_index(self.table, self.index_name, item_id)

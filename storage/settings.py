@@ -1,0 +1,60 @@
+"""Settings that replicas tell each other. No I/O.
+
+Each setting, and each index, has a version of its own, and the greater wins. So changes made in
+different regions at once all survive unless they concern the same thing.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from ..dynamodb.tables import TableDefinition
+
+Versions = dict[str, tuple[int, str]]
+"""For each setting that was ever set: a time, and the replica that set it."""
+
+_INDEX = "index/"
+_PROTECTED = "protected/"
+
+
+class Settings(Struct, frozen=True):
+    definition: TableDefinition
+    # Deletion protection is regional, but whoever is asked to remove a replica must know of it.
+    protected: frozenset[str] = frozenset()
+    versions: Versions = {}
+
+
+def stamped(before: Settings, after: Settings, now_us: int, replica: str) -> Versions:
+    """The versions once this replica has made a change. It beats what it replaces."""
+    old, new = _flatten(before), _flatten(after)
+    versions = dict(before.versions)
+    for name in (*old, *new):
+        if old.get(name) != new.get(name):
+            last_us, _ = before.versions.get(name, (0, ""))
+            versions[name] = max(now_us, last_us + 1), replica
+    return versions
+
+
+def newer_versions(versions: Versions, others: Versions) -> Versions:
+    return {name: each for name, each in versions.items() if each > others.get(name, (0, ""))}
+
+
+def merge_settings(ours: Settings, theirs: Settings) -> Settings:
+    newer = newer_versions(theirs.versions, ours.versions)
+    if not newer:
+        return ours
+    their_values = _flatten(theirs)
+    values = _flatten(ours) | {name: their_values.get(name) for name in newer}
+    present = {name: value for name, value in values.items() if value is not None}
+    fields = {name: present[name] for name in TableDefinition.__struct_fields__ if name in present}
+    indexes = tuple(value for name, value in present.items() if name.startswith(_INDEX))
+    protected = (name.removeprefix(_PROTECTED) for name in present if name.startswith(_PROTECTED))
+    definition = TableDefinition(**fields, indexes=indexes)
+    return Settings(definition, frozenset(protected), ours.versions | newer)
+
+
+def _flatten(settings: Settings) -> dict[str, Any]:
+    values = asdict(settings.definition)
+    values |= {_INDEX + index.name: index for index in values.pop("indexes")}
+    return values | {_PROTECTED + replica: True for replica in settings.protected}
