@@ -16,11 +16,17 @@ import typer
 
 from ..regions.config import DEFAULT_PATH, Config, load_config
 from ..regions.errors import SetupError
-from ..regions.settings import LOOPBACK, parse_address, parse_option, parse_transport, suggest
+from ..regions.settings import (
+    LOOPBACK,
+    parse_address,
+    parse_option,
+    parse_seconds,
+    parse_transport,
+    suggest,
+)
 from ..replicator.reports import WaitReport
 from . import display
 from .cluster import DEFAULT_ENDPOINT, ENDPOINT_VARIABLE, Cluster, ClusterError, WaitTimeoutError
-from .durations import parse_seconds
 
 Report = TypeVar("Report")
 

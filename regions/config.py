@@ -18,6 +18,7 @@ from .settings import LOOPBACK, MAX_REGIONS, Address, Parsed, Transport, parse_o
 DEFAULT_PATH = Path(__file__).with_name("default.toml")
 VARIABLE_PREFIX = "GLOBALTABLES_"
 MAX_FILE_BYTES = 1024 * 1024
+DEFAULT_SHARD_LIFETIME_S = 4 * 3600
 
 _VARIABLES_OF_OTHERS = {f"{VARIABLE_PREFIX}ENDPOINT", f"{VARIABLE_PREFIX}CACHE_DIR"}
 _logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Config:
     transport: Transport
     gateway_listen: Address
     regions: dict[str, RegionConfig]
+    shard_lifetime_s: float
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -61,6 +63,9 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     gateway = top.section("gateway")
     gateway_listen = gateway.get("listen", settings.parse_address) or Address(LOOPBACK, 8000)
     gateway.refuse_the_rest()
+    streams = top.section("streams")
+    lifetime_s = streams.get("shard_lifetime", settings.parse_lifetime) or DEFAULT_SHARD_LIFETIME_S
+    streams.refuse_the_rest()
     listed = top.section("regions")
     top.refuse_the_rest()
     regions = {name: _region(name, listed.section(name)) for name in listed.values}
@@ -76,7 +81,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         # Only a warning: Kubernetes makes such variables for a service called globaltables.
         if name.startswith(VARIABLE_PREFIX) and name not in variables:
             _logger.warning("%s is not a setting; %s", name, suggest(name, sorted(variables)))
-    return Config(path, cluster_id, transport, gateway_listen, regions)
+    return Config(path, cluster_id, transport, gateway_listen, regions, lifetime_s)
 
 
 def _region(name: str, section: "_Section") -> RegionConfig:

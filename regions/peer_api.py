@@ -3,6 +3,7 @@
 import asyncio
 
 from msgspec import Raw
+from msgspec.structs import asdict
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import Route
@@ -12,7 +13,7 @@ from ..replicator import messages
 from ..replicator.backfill import serve_snapshot
 from ..replicator.membership import NAME_TAKEN, Membership
 from ..storage import digests
-from ..storage.status import RegionStatus, ReplicaStatus, region_status, replica_statuses
+from ..storage.status import RegionStatus, region_status, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table
 from ..streams import feed
@@ -68,10 +69,14 @@ class PeerApi:
         except ResourceInUseError as error:
             raise HTTPException(NAME_TAKEN, str(error)) from None
 
-    async def _members(self, request: messages.MembersRequest) -> ReplicaStatus:
-        await self._store.catalog.learn_members(await self._table(request.replica), request.members)
+    async def _members(self, request: messages.MembersRequest) -> messages.MembersReply:
+        table = await self._table(request.replica)
+        table = await self._store.catalog.learn(table, request.members, request.settings)
         (status,) = await replica_statuses(self._store.database, request.replica)
-        return status
+        is_agreed = request.settings and request.settings.versions == table.versions
+        return messages.MembersReply(
+            **asdict(status), settings=None if is_agreed else table.settings
+        )
 
     async def _snapshot(self, request: messages.SnapshotRequest) -> LineStream:
         table = await self._table(request.replica)

@@ -16,7 +16,6 @@ from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
 from ..storage.database import DatabaseUnavailableError
-from ..storage.janitor import purge_dropped_tables
 from ..storage.status import vacant_roles
 from ..storage.store import Store, WrongDatabaseError, open_store
 from ..storage.workers import Healthy, keep_running
@@ -26,6 +25,7 @@ from .admin import AdminApi
 from .api import DynamoDBApi
 from .config import Config, RegionConfig
 from .errors import SetupError
+from .housekeeping import keep_house
 from .peer_api import PeerApi
 from .routes import json_app, json_response
 from .server import bind, serving, stop_on_signal
@@ -107,7 +107,7 @@ def _workers(
     if "publisher" in roles:
         if topics is not None:
             workers["publisher"] = Publisher(store, topics[store.region]).run
-        workers["janitor"] = partial(purge_dropped_tables, store, config.transport == "kafka")
+        workers["janitor"] = partial(keep_house, config, store)
     if "replicator" in roles:
         workers["replicator"] = partial(replicate, store, peers, topics)
     return workers

@@ -1,25 +1,108 @@
-"""The DynamoDB operations that a region serves."""
+"""The operations that a region serves, by service, each with the parameters that it honours."""
 
-from . import items, tables
+from ...dynamodb.shapes import Service
+from . import account, batches, items, pages, statements, streams, tables, tags, transactions
 from .call import Operation
 
-_WRITE_OPTIONS = ("ReturnValues", "ReturnConsumedCapacity", "ReturnItemCollectionMetrics")
-_READ_OPTIONS = ("ConsistentRead", "ReturnConsumedCapacity")
+_SUBSTITUTIONS = ("ExpressionAttributeNames", "ExpressionAttributeValues")
+_WRITE_REPORTS = ("ReturnConsumedCapacity", "ReturnItemCollectionMetrics")
+_WRITE = (
+    *("TableName", "ConditionExpression", "Expected", "ConditionalOperator", *_SUBSTITUTIONS),
+    *("ReturnValues", "ReturnValuesOnConditionCheckFailure", *_WRITE_REPORTS),
+)
+_READ = (
+    *("TableName", "ProjectionExpression", "AttributesToGet", "ExpressionAttributeNames"),
+    *("ConsistentRead", "ReturnConsumedCapacity"),
+)
+_PAGE = (
+    *("IndexName", "Select", "Limit", "ExclusiveStartKey"),
+    *("FilterExpression", "ConditionalOperator", "ExpressionAttributeValues", *_READ),
+)
+_TABLE = (
+    *("TableName", "AttributeDefinitions", "BillingMode", "ProvisionedThroughput"),
+    *("OnDemandThroughput", "WarmThroughput", "StreamSpecification", "SSESpecification"),
+    *("TableClass", "DeletionProtectionEnabled"),
+)
 
-OPERATIONS = {
+_DYNAMODB = {
     "CreateTable": Operation(
         tables.create_table,
-        *("TableName", "KeySchema", "AttributeDefinitions"),
-        *("BillingMode", "ProvisionedThroughput", "StreamSpecification"),
+        *("KeySchema", "GlobalSecondaryIndexes", "LocalSecondaryIndexes", "Tags", *_TABLE),
+        check_first=tables.require_name,
     ),
-    "DescribeTable": Operation(tables.describe_table, "TableName"),
+    "DescribeTable": Operation(tables.describe_table, "TableName", check_first=tables.require_name),
     "ListTables": Operation(tables.list_tables, "ExclusiveStartTableName", "Limit"),
-    "UpdateTable": Operation(tables.update_table, "TableName", "ReplicaUpdates"),
-    "DeleteTable": Operation(tables.delete_table, "TableName"),
-    "PutItem": Operation(items.put_item, "TableName", "Item", *_WRITE_OPTIONS),
-    "DeleteItem": Operation(items.delete_item, "TableName", "Key", *_WRITE_OPTIONS),
-    "GetItem": Operation(items.get_item, "TableName", "Key", *_READ_OPTIONS),
-    "Scan": Operation(
-        items.scan, "TableName", "ExclusiveStartKey", "Limit", "Select", *_READ_OPTIONS
+    "UpdateTable": Operation(
+        tables.update_table,
+        *("GlobalSecondaryIndexUpdates", "ReplicaUpdates", *_TABLE),
+        check_first=tables.require_name,
     ),
+    "DeleteTable": Operation(tables.delete_table, "TableName", check_first=tables.require_name),
+    "DescribeTimeToLive": Operation(tables.describe_time_to_live, "TableName"),
+    "UpdateTimeToLive": Operation(
+        tables.update_time_to_live, "TableName", "TimeToLiveSpecification"
+    ),
+    "TagResource": Operation(tags.tag_resource, "ResourceArn", "Tags"),
+    "UntagResource": Operation(tags.untag_resource, "ResourceArn", "TagKeys"),
+    "ListTagsOfResource": Operation(tags.list_tags, "ResourceArn", "NextToken"),
+    "DescribeLimits": Operation(account.describe_limits),
+    "DescribeEndpoints": Operation(account.describe_endpoints),
+    "PutItem": Operation(items.put_item, "Item", *_WRITE),
+    "UpdateItem": Operation(
+        items.update_item, "Key", "UpdateExpression", "AttributeUpdates", *_WRITE
+    ),
+    "DeleteItem": Operation(items.delete_item, "Key", *_WRITE),
+    "GetItem": Operation(items.get_item, "Key", *_READ),
+    "Query": Operation(
+        pages.query,
+        *("KeyConditionExpression", "KeyConditions", "QueryFilter", "ScanIndexForward", *_PAGE),
+        check_first=pages.check_query_limit,
+    ),
+    "Scan": Operation(pages.scan, "ScanFilter", "Segment", "TotalSegments", *_PAGE),
+    "BatchGetItem": Operation(
+        batches.batch_get_item,
+        *("RequestItems", "ReturnConsumedCapacity"),
+        check_first=batches.check_get_counts,
+    ),
+    "BatchWriteItem": Operation(
+        batches.batch_write_item,
+        *("RequestItems", *_WRITE_REPORTS),
+        check_first=batches.check_write_counts,
+    ),
+    "TransactGetItems": Operation(
+        transactions.transact_get_items, "TransactItems", "ReturnConsumedCapacity"
+    ),
+    "TransactWriteItems": Operation(
+        transactions.transact_write_items, "TransactItems", "ClientRequestToken", *_WRITE_REPORTS
+    ),
+    "ExecuteStatement": Operation(
+        statements.execute_statement,
+        *("Statement", "Parameters", "ConsistentRead", "Limit", "NextToken"),
+        *("ReturnValuesOnConditionCheckFailure", "ReturnConsumedCapacity"),
+    ),
+    "BatchExecuteStatement": Operation(
+        statements.batch_execute_statement, "Statements", "ReturnConsumedCapacity"
+    ),
+    "ExecuteTransaction": Operation(
+        statements.execute_transaction,
+        *("TransactStatements", "ClientRequestToken", "ReturnConsumedCapacity"),
+    ),
+}
+_STREAMS = {
+    "ListStreams": Operation(
+        streams.list_streams, "TableName", "Limit", "ExclusiveStartStreamArn", needs_table=False
+    ),
+    "DescribeStream": Operation(
+        streams.describe_stream, "StreamArn", "Limit", "ExclusiveStartShardId", "ShardFilter"
+    ),
+    "GetShardIterator": Operation(
+        streams.get_shard_iterator,
+        *("StreamArn", "ShardId", "ShardIteratorType", "SequenceNumber", "Timestamp"),
+    ),
+    "GetRecords": Operation(streams.get_records, "ShardIterator", "Limit"),
+}
+
+OPERATIONS: dict[Service, dict[str, Operation]] = {
+    "dynamodb": _DYNAMODB,
+    "dynamodbstreams": _STREAMS,
 }

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...dynamodb.shapes import Request, check_request, refuse_other_members
+from ...dynamodb.errors import ResourceNotFoundError
+from ...dynamodb.shapes import Request, Service, check_request, refuse_other_members
 from ...dynamodb.tables import parse_table_name
 from ...replicator.membership import Membership
 from ...storage.store import Store
+from ...storage.tables import Table
 
 Response = dict[str, Any]
 
@@ -18,19 +20,47 @@ class Call:
     membership: Membership
     request: Request
     traceparent: str | None
+    host: bytes  # as the client wrote it
     table_name: str = ""
+
+    def name_in(self, request: Request) -> str:
+        return parse_table_name(request.get("TableName"), self.store.region)
+
+    async def existing_table(self) -> Table:
+        """For requests about the table itself, so whatever its state, and never from the cache."""
+        await self.store.catalog.refresh()
+        table = self.store.catalog.named(self.table_name)
+        if table is None:
+            raise ResourceNotFoundError(
+                f"Requested resource not found: Table: {self.table_name} not found"
+            )
+        return table
 
 
 class Operation:
-    """A handler, and the parameters that it honours. Any other is refused before it runs."""
+    """A handler, and the parameters that it honours. Any other is refused before it runs.
 
-    def __init__(self, handler: Callable[[Call], Awaitable[Response]], *parameters: str) -> None:
+    `check_first` sees the request before its shape is checked, for the faults that AWS words
+    differently from the rest.
+    """
+
+    def __init__(
+        self,
+        handler: Callable[[Call], Awaitable[Response]],
+        *parameters: str,
+        check_first: Callable[[Request], None] | None = None,
+        needs_table: bool = True,
+    ) -> None:
         self._handler = handler
+        self._check_first = check_first
+        self._needs_table = needs_table and "TableName" in parameters
         self.parameters = frozenset(parameters)
 
-    def run(self, name: str, call: Call) -> Awaitable[Response]:
-        if "TableName" in self.parameters:  # AWS reports a bad name before all else
-            call.table_name = parse_table_name(call.request.get("TableName"), call.store.region)
-        check_request(name, call.request)
+    def run(self, service: Service, name: str, call: Call) -> Awaitable[Response]:
+        if self._check_first:
+            self._check_first(call.request)
+        if self._needs_table:  # AWS reports a bad name before other faults of shape
+            call.table_name = call.name_in(call.request)
+        check_request(service, name, call.request)
         refuse_other_members(call.request, self.parameters, name)
         return self._handler(call)

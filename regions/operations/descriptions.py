@@ -1,10 +1,14 @@
 """A table as DynamoDB's `TableDescription` shows it."""
 
 import uuid
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
 
-from ...dynamodb.tables import Throughput, table_arn
+from ...dynamodb.indexes import Capacity, Index, Throughput
+from ...dynamodb.keys import KeyAttribute
+from ...dynamodb.tables import ACCOUNT_ID, table_arn
+from ...storage.catalog import Totals
 from ...storage.tables import State, Table, region_of
+from ...streams.names import stream_arn, stream_label
 from .call import Response
 
 _STATUS = {
@@ -13,52 +17,40 @@ _STATUS = {
     State.LEAVING: "DELETING",
     State.LEFT: "DELETING",
 }
+_WARM_ON_DEMAND = Throughput(12_000, 4_000)
 
 
-def describe(table: Table, item_count: int, size_bytes: int) -> Response:
+def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
     definition = table.definition
     keys = definition.keys.attributes
-    arn = table_arn(region_of(table.replica), table.name)
-    created_at = table.created_at_us // 1000 / 1000
-    throughput = definition.throughput or Throughput(0, 0)
+    item_count, size_bytes = totals.get(None, Totals())
     is_updating = table.state is State.ACTIVE and not table.is_settled
     description: Response = {
         "TableName": table.name,
-        "TableArn": arn,
+        "TableArn": table_arn(region_of(table.replica), table.name),
         "TableId": str(uuid.uuid5(uuid.NAMESPACE_OID, table.replica)),  # regional, as on AWS
         "TableStatus": "UPDATING" if is_updating else _STATUS[table.state],
-        "CreationDateTime": created_at,
-        "KeySchema": [
-            {"AttributeName": key.name, "KeyType": key_type}
-            for key, key_type in zip(keys, ("HASH", "RANGE"), strict=False)
-        ],
+        "CreationDateTime": table.created_at_us // 1000 / 1000,
+        "KeySchema": key_schema(keys[:1], keys[1:]),
         "AttributeDefinitions": [
-            {"AttributeName": key.name, "AttributeType": key.type} for key in keys
+            {"AttributeName": key.name, "AttributeType": key.type}
+            for key in definition.key_attributes
         ],
-        "ProvisionedThroughput": {
-            "ReadCapacityUnits": throughput.read_units,
-            "WriteCapacityUnits": throughput.write_units,
-            "NumberOfDecreasesToday": 0,
-        },
         "ItemCount": item_count,
         "TableSizeBytes": size_bytes,
-        "DeletionProtectionEnabled": False,
+        "DeletionProtectionEnabled": table.replica in table.protected,
+        **_capacity(definition.throughput, definition.capacity, "ACTIVE"),
+        **_stream(table),
+        **_options(table),
     }
     if definition.throughput is None:
         description["BillingModeSummary"] = {
             "BillingMode": "PAY_PER_REQUEST",
-            "LastUpdateToPayPerRequestDateTime": created_at,
+            "LastUpdateToPayPerRequestDateTime": _changed_at(table, "throughput"),
         }
-    if definition.stream_view:
-        label = datetime.fromtimestamp(created_at, UTC).isoformat(timespec="milliseconds")[:-6]
-        description |= {
-            "StreamSpecification": {
-                "StreamEnabled": True,
-                "StreamViewType": definition.stream_view,
-            },
-            "LatestStreamLabel": label,
-            "LatestStreamArn": f"{arn}/stream/{label}",
-        }
+    for index in definition.indexes:
+        group = "LocalSecondaryIndexes" if index.is_local else "GlobalSecondaryIndexes"
+        description.setdefault(group, []).append(_index(table, index, totals))
     if table.peers:
         description["GlobalTableVersion"] = "2019.11.21"
         description["Replicas"] = [
@@ -66,3 +58,77 @@ def describe(table: Table, item_count: int, size_bytes: int) -> Response:
             for replica, state in table.peers.items()
         ]
     return description
+
+
+def key_schema(partition: Sequence[KeyAttribute], sort: Sequence[KeyAttribute]) -> list[Response]:
+    return [
+        {"AttributeName": key.name, "KeyType": key_type}
+        for keys, key_type in ((partition, "HASH"), (sort, "RANGE"))
+        for key in keys
+    ]
+
+
+def _index(table: Table, index: Index, totals: Mapping[int | None, Totals]) -> Response:
+    layout, state = index.layout, table.index_states[index.name]
+    item_count, size_bytes = totals.get(state.index_id, Totals())
+    included = {"NonKeyAttributes": layout.included} if layout.included else {}
+    description = {
+        "IndexName": index.name,
+        "IndexArn": f"{table_arn(region_of(table.replica), table.name)}/index/{index.name}",
+        "KeySchema": key_schema(layout.partition, layout.sort),
+        "Projection": {"ProjectionType": layout.projection, **included},
+        "ItemCount": item_count,
+        "IndexSizeBytes": size_bytes,
+    }
+    if index.is_local:
+        return description
+    status = "ACTIVE" if state.is_built else "CREATING"
+    description |= {"IndexStatus": status, **_capacity(index.throughput, index.capacity, status)}
+    return description if state.is_built else {**description, "Backfilling": True}
+
+
+def _capacity(throughput: Throughput | None, capacity: Capacity, status: str) -> Response:
+    provisioned, warm = throughput or Throughput(0, 0), throughput or _WARM_ON_DEMAND
+    maximum = capacity.on_demand_maximum
+    return {
+        "ProvisionedThroughput": {
+            "ReadCapacityUnits": provisioned.read_units,
+            "WriteCapacityUnits": provisioned.write_units,
+            "NumberOfDecreasesToday": 0,
+        },
+        "WarmThroughput": {
+            "ReadUnitsPerSecond": warm.read_units,
+            "WriteUnitsPerSecond": warm.write_units,
+            **capacity.warm,
+            "Status": status,
+        },
+        **({"OnDemandThroughput": maximum} if maximum else {}),
+    }
+
+
+def _stream(table: Table) -> Response:
+    description: Response = {}
+    if view := table.definition.stream_view:
+        description["StreamSpecification"] = {"StreamEnabled": True, "StreamViewType": view}
+    if table.stream_ms is not None:
+        description["LatestStreamLabel"] = stream_label(table.stream_ms)
+        description["LatestStreamArn"] = stream_arn(table, table.stream_ms)
+    return description
+
+
+def _options(table: Table) -> Response:
+    description: Response = {}
+    if table_class := table.definition.table_class:
+        description["TableClassSummary"] = {"TableClass": table_class}
+    if key := table.definition.encryption_key:
+        if not key.startswith("arn:"):
+            resource = key if key.startswith("alias/") else f"key/{key}"
+            key = f"arn:aws:kms:{region_of(table.replica)}:{ACCOUNT_ID}:{resource}"
+        encryption = {"Status": "ENABLED", "SSEType": "KMS", "KMSMasterKeyArn": key}
+        description["SSEDescription"] = encryption
+    return description
+
+
+def _changed_at(table: Table, setting: str) -> float:
+    time_us, _ = table.versions.get(setting, (table.created_at_us, ""))
+    return time_us // 1000 / 1000

@@ -1,98 +1,84 @@
-"""PutItem, DeleteItem, GetItem and Scan.
+"""PutItem, UpdateItem, DeleteItem and GetItem.
 
 Every read is strongly consistent within the region, which `ConsistentRead=false` allows too.
 """
 
 from collections.abc import Awaitable, Callable
 
-import msgspec
 from msgspec import Raw
 
-from ...dynamodb.errors import ValidationError, unsupported
-from ...dynamodb.keys import Key, KeySchema
-from ...dynamodb.values import Item, normalize_item
-from ...storage.batch import ItemId
-from ...storage.mutations import LocalWrite
-from ...storage.reads import Page
+from ...dynamodb.actions import Action, Effect, Image, Kind
+from ...dynamodb.capacity import Meter, read_rate
+from ...dynamodb.errors import ValidationError
+from ...dynamodb.expressions.reading import ExpressionReader
+from ...dynamodb.tables import TableDefinition
+from ...dynamodb.values import Item, decode_item
+from ...storage.local_writes import LocalWrite
 from .call import Call, Response
+from .reports import collection_metrics, wants_collection_metrics
 
-_encode = msgspec.json.encode
-
-
-async def put_item(call: Call) -> Response:
-    item = call.request["Item"]
-    size = normalize_item(item)
-    return await _write(call, item, KeySchema.key_of_item, _encode(item), size)
+read_projection = ExpressionReader("ProjectionExpression")
 
 
-async def delete_item(call: Call) -> Response:
-    return await _write(call, call.request["Key"], KeySchema.parse_key, image=None, size=0)
+def put_item(call: Call) -> Awaitable[Response]:
+    return _write(call, "Put")
+
+
+def update_item(call: Call) -> Awaitable[Response]:
+    return _write(call, "Update")
+
+
+def delete_item(call: Call) -> Awaitable[Response]:
+    return _write(call, "Delete")
 
 
 async def get_item(call: Call) -> Response:
-    _refuse_capacity_report(call)
+    projection = read_projection(call.request).projection
 
-    def read() -> Awaitable[bytes | None]:
+    def read() -> Awaitable[Image]:
         table = call.store.catalog.serving(call.table_name)
-        return call.store.reader.get(table, table.definition.keys.parse_key(call.request["Key"]))
+        key = table.definition.keys.parse_key(call.request["Key"])
+        if projection:
+            table.definition.refuse_paths_into_keys(projection.paths)
+        return call.store.reader.get(table, key)
 
     image = await call.store.catalog.retrying(read)
-    return {"Item": Raw(image)} if image else {}
+    meter = Meter(call.request)
+    meter.read(call.table_name, image.size, read_rate(call.request))
+    found = {"Item": shown(image.json, projection)} if image.json else {}
+    return found | meter.for_one_table()
 
 
-async def scan(call: Call) -> Response:
-    _refuse_capacity_report(call)
-    select = call.request.get("Select", "ALL_ATTRIBUTES")
-    if select not in ("ALL_ATTRIBUTES", "COUNT"):
-        raise unsupported(f"Select={select}")
-
-    def read() -> Awaitable[Page]:
-        table = call.store.catalog.serving(call.table_name)
-        after = _start_key(table.definition.keys, call.request.get("ExclusiveStartKey"))
-        return call.store.reader.scan(table, after, call.request.get("Limit"))
-
-    images, last_key = await call.store.catalog.retrying(read)
-    response: Response = {"Count": len(images), "ScannedCount": len(images)}
-    if select != "COUNT":
-        response["Items"] = [Raw(image) for image in images]
-    if last_key:
-        response["LastEvaluatedKey"] = Raw(last_key)
-    return response
+def shown(image: bytes, projection: Callable[[Item], Item] | None) -> Item | Raw:
+    """Unless it is projected, a stored item goes out without being parsed."""
+    return projection(decode_item(image)) if projection else Raw(image)
 
 
-async def _write(
-    call: Call,
-    attributes: Item,
-    find_key: Callable[[KeySchema, Item], Key],
-    image: bytes | None,
-    size: int,
-) -> Response:
-    # ReturnItemCollectionMetrics needs nothing: only tables with local indexes have any.
-    _refuse_capacity_report(call)
-    return_values = call.request.get("ReturnValues", "NONE")
-    if return_values not in ("NONE", "ALL_OLD"):
+async def perform(
+    call: Call, table_name: str, plan: Callable[[TableDefinition], Action]
+) -> tuple[LocalWrite, Effect]:
+    """Commits the action that `plan` makes for the table."""
+
+    async def attempt() -> tuple[LocalWrite, Effect]:
+        table = call.store.catalog.serving(table_name)
+        write = LocalWrite.of(table, plan(table.definition), call.traceparent)
+        return write, await call.store.committer.commit(write)
+
+    return await call.store.catalog.retrying(attempt)
+
+
+async def _write(call: Call, kind: Kind) -> Response:
+    choice = call.request.get("ReturnValues", "NONE")
+    if kind != "Update" and choice not in ("NONE", "ALL_OLD"):
         raise ValidationError("ReturnValues can only be ALL_OLD or NONE")
+    action = Action.read(kind, call.table_name, call.request)
+    write, effect = await perform(call, call.table_name, lambda _: action)
 
-    def commit() -> Awaitable[bytes | None]:
-        table = call.store.catalog.serving(call.table_name)
-        schema = table.definition.keys
-        item_id = ItemId.of(table, find_key(schema, attributes))
-        key = _encode(schema.project(attributes))
-        return call.store.committer.commit(
-            LocalWrite(table, item_id, key, image, size, call.traceparent)
-        )
-
-    old_image = await call.store.catalog.retrying(commit)
-    return {"Attributes": Raw(old_image)} if old_image and return_values == "ALL_OLD" else {}
-
-
-def _start_key(schema: KeySchema, key: Item | None) -> Key | None:
-    try:
-        return None if key is None else schema.parse_key(key)
-    except ValidationError as error:
-        raise ValidationError(f"The provided starting key is invalid: {error}") from None
-
-
-def _refuse_capacity_report(call: Call) -> None:
-    if (wanted := call.request.get("ReturnConsumedCapacity", "NONE")) != "NONE":
-        raise unsupported(f"ReturnConsumedCapacity={wanted}")
+    meter = Meter(call.request)
+    meter.write(call.table_name, write.table.definition, effect)
+    response = meter.for_one_table()
+    if choice != "NONE" and (attributes := action.returned(effect, choice)):
+        response["Attributes"] = attributes
+    if wants_collection_metrics(call.request, write):
+        response["ItemCollectionMetrics"] = collection_metrics(write, effect)
+    return response

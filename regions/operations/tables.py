@@ -1,11 +1,17 @@
-"""CreateTable, DescribeTable, ListTables, UpdateTable and DeleteTable."""
+"""Creating, describing, changing and deleting tables."""
 
 import uuid
+from collections.abc import Callable
 
-from ...dynamodb.errors import ResourceNotFoundError, ValidationError, invalid_parameter
+from msgspec.structs import replace
+
+from ...dynamodb.definitions import parse_definition
+from ...dynamodb.errors import ResourceInUseError, ValidationError, invalid_parameter
 from ...dynamodb.limits import MAX_TABLES_PER_PAGE
 from ...dynamodb.shapes import Request, refuse_other_members
-from ...dynamodb.tables import parse_definition
+from ...dynamodb.table_updates import updated, with_time_to_live
+from ...dynamodb.tags import with_tags
+from ...storage.settings import Settings
 from ...storage.tables import State, Table, new_replica_id
 from .call import Call, Response
 from .descriptions import describe
@@ -13,18 +19,27 @@ from .descriptions import describe
 _REPLICA_ACTIONS = frozenset({"Create", "Delete"})
 
 
+def require_name(request: Request) -> None:
+    if request.get("TableName") is None:
+        raise ValidationError(
+            "The parameter 'TableName' is required but was not present in the request"
+        )
+
+
 async def create_table(call: Call) -> Response:
-    definition = parse_definition(call.request)
-    replica = new_replica_id(call.store.region)
+    request, replica = call.request, new_replica_id(call.store.region)
+    protected = frozenset([replica] if request.get("DeletionProtectionEnabled") else [])
+    settings = Settings(parse_definition(request), protected)
+    tags = with_tags({}, request.get("Tags", []))
     table = await call.store.catalog.create(
-        call.table_name, str(uuid.uuid4()), replica, definition, {replica: State.ACTIVE}
+        call.table_name, str(uuid.uuid4()), replica, settings, {replica: State.ACTIVE}, tags
     )
-    return {"TableDescription": describe(table, item_count=0, size_bytes=0)}
+    return {"TableDescription": describe(table, totals={})}
 
 
 async def describe_table(call: Call) -> Response:
-    table = await _existing(call)
-    return {"Table": describe(table, *await call.store.catalog.totals(table))}
+    table = await call.existing_table()
+    return {"Table": describe(table, await call.store.catalog.totals(table))}
 
 
 async def list_tables(call: Call) -> Response:
@@ -38,40 +53,77 @@ async def list_tables(call: Call) -> Response:
 
 
 async def update_table(call: Call) -> Response:
-    action, region = _replica_update(call.request)
-    table = await _existing(call)
+    request = call.request
+    changes = {name for name, value in request.items() if value != []}
+    changes -= {"TableName", "AttributeDefinitions"}
+    if not changes:
+        raise ValidationError(
+            "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
+            "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required "
+            "in UpdateTable"
+        )
+    if "ReplicaUpdates" not in changes:
+        table = await _configure(call, lambda current: _updated(current, request))
+    elif len(changes) > 1:
+        raise invalid_parameter("Replica modification must be the only operation in the request")
+    else:
+        action, region = _replica_update(request)
+        membership = call.membership
+        change = membership.add_replica if action == "Create" else membership.remove_replica
+        table = await change(await call.existing_table(), region)
     totals = await call.store.catalog.totals(table)
-    change = call.membership.add_replica if action == "Create" else call.membership.remove_replica
-    table = await change(table, region)
     await call.membership.wait_briefly(table)
-    return {"TableDescription": describe(table, *totals)}
+    return {"TableDescription": describe(table, totals)}
 
 
 async def delete_table(call: Call) -> Response:
-    table = await _existing(call)
+    table = await call.existing_table()
     totals = await call.store.catalog.totals(table)
     table = await call.membership.leave(table)
     await call.membership.wait_briefly(table)
-    return {"TableDescription": describe(table, *totals)}
+    return {"TableDescription": describe(table, totals)}
 
 
-async def _existing(call: Call) -> Table:
-    await call.store.catalog.refresh()
-    table = call.store.catalog.named(call.table_name)
-    if table is None:
-        raise ResourceNotFoundError(
-            f"Requested resource not found: Table: {call.table_name} not found"
-        )
-    return table
+async def describe_time_to_live(call: Call) -> Response:
+    name = (await call.existing_table()).definition.ttl_attribute
+    if name is None:
+        return {"TimeToLiveDescription": {"TimeToLiveStatus": "DISABLED"}}
+    return {"TimeToLiveDescription": {"TimeToLiveStatus": "ENABLED", "AttributeName": name}}
+
+
+async def update_time_to_live(call: Call) -> Response:
+    specification = call.request["TimeToLiveSpecification"]
+    table = await _configure(
+        call, lambda it: replace(it, definition=with_time_to_live(it.definition, specification))
+    )
+    await call.membership.wait_briefly(table)
+    return {"TimeToLiveSpecification": specification}
+
+
+async def _configure(call: Call, edit: Callable[[Table], Table]) -> Table:
+    def edit_if_active(table: Table) -> Table:
+        if table.state is not State.ACTIVE:
+            raise ResourceInUseError(
+                "Attempt to change a resource which is still in use: "
+                f"Table is being {'created' if table.state is State.JOINING else 'deleted'}: "
+                f"{table.name}"
+            )
+        return edit(table)
+
+    return await call.store.catalog.configure(await call.existing_table(), edit_if_active)
+
+
+def _updated(table: Table, request: Request) -> Table:
+    is_global = bool(table.peers)
+    definition = updated(table.definition, request, table.unbuilt_indexes, is_global=is_global)
+    protected = table.protected - {table.replica}
+    if request.get("DeletionProtectionEnabled", table.replica in table.protected):
+        protected |= {table.replica}
+    return replace(table, definition=definition, protected=protected)
 
 
 def _replica_update(request: Request) -> tuple[str, str]:
     """The one action that the request asks for, and its region."""
-    if "ReplicaUpdates" not in request:
-        raise ValidationError(
-            "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
-            "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required"
-        )
     actions: list[tuple[str, Request]] = []
     for update in request["ReplicaUpdates"]:
         refuse_other_members(update, _REPLICA_ACTIONS, "ReplicaUpdates")

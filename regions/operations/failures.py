@@ -1,0 +1,23 @@
+"""Turns whatever went wrong into an error that DynamoDB's clients know how to treat."""
+
+import logging
+
+from ...dynamodb import errors
+from ...storage.batch import StaleCatalogError
+from ...storage.batcher import OverloadedError
+from ...storage.database import DatabaseUnavailableError
+
+_logger = logging.getLogger(__name__)
+
+
+def as_dynamodb_error(error: Exception, region: str) -> errors.DynamoDBError:
+    if isinstance(error, errors.DynamoDBError):
+        return error
+    if isinstance(error, OverloadedError):
+        return errors.ThrottlingError(f"{region} is overloaded: {error}")
+    if isinstance(error, StaleCatalogError):
+        return errors.ThrottlingError("The table's settings are changing too often")
+    if isinstance(error, DatabaseUnavailableError):
+        return errors.ServiceUnavailableError(f"{region} {error}")
+    _logger.error("a request failed", exc_info=error)
+    return errors.InternalServerError(f"Internal server error; see the log of {region}")
