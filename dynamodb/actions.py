@@ -56,7 +56,6 @@ class Action:
     condition: Node | None = None
     shows_item_on_failure: bool = False
     is_insert: bool = False  # PartiQL's, which refuses to replace an item
-    creates_item: bool = True  # whether an update does, if there is none
 
     @classmethod
     def put(cls, table_name: str, item: Item) -> "Action":
@@ -79,8 +78,6 @@ class Action:
         action.update, action.condition = found.update, found.condition
         action.size += found.size
         action.shows_item_on_failure = wants_item_on_failure(request)
-        if request.get("AttributeUpdates") and found.update:
-            action.creates_item = any(edit.verb in ("SET", "ADD") for edit in found.update.edits)
         return action
 
     def locate(self, definition: TableDefinition) -> Key:
@@ -104,7 +101,7 @@ class Action:
             raise ConditionFailedError(old.json if self.shows_item_on_failure else None)
         if self.kind != "Update":
             return None if self.kind == "ConditionCheck" else self.image
-        if not old.json and not self.creates_item:
+        if not old.json and self.update and self.update.only_takes_away:
             return None
         if old.json and not self.update:
             return old
@@ -147,7 +144,7 @@ class Action:
         item = (effect.old if age == "OLD" else effect.new).item()
         if extent == "ALL":
             return item
-        return self.update.touched(item, is_updated=age == "NEW") if self.update else {}
+        return self.update.touched(item) if self.update else {}
 
 
 def wants_item_on_failure(request: Request) -> bool:

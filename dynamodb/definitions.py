@@ -49,12 +49,12 @@ def parse_definition(request: Request) -> TableDefinition:
 
 
 def parse_attributes(request: Request) -> Attributes:
-    listed = request.get("AttributeDefinitions", [])
-    attributes = [KeyAttribute(each["AttributeName"], each["AttributeType"]) for each in listed]
-    by_name = {each.name: each for each in attributes}
-    if len(by_name) < len(listed):
-        raise invalid_parameter("Duplicate AttributeName in AttributeDefinitions")
-    return by_name
+    attributes: Attributes = {}
+    for each in request.get("AttributeDefinitions", ()):
+        if (name := each["AttributeName"]) in attributes:
+            raise invalid_parameter(f"Duplicate AttributeName in AttributeDefinitions: {name}")
+        attributes[name] = KeyAttribute(name, each["AttributeType"])
+    return attributes
 
 
 def parse_global_index(

@@ -67,10 +67,7 @@ def parse_number(text: str) -> Number:
     if exponent_digits := exponent_digits.lstrip("0"):
         exponent += int(exponent_sign + exponent_digits[:_MAX_EXPONENT_DIGITS])
     if exponent > MAX_NUMBER_EXPONENT:
-        raise ValidationError(
-            "Number overflow. "
-            "Attempting to store a number with magnitude larger than supported range"
-        )
+        raise _overflow()
     if exponent < MIN_NUMBER_EXPONENT:
         raise ValidationError(
             "Number underflow. "
@@ -86,4 +83,13 @@ def parse_number(text: str) -> Number:
 def add_numbers(left: str, right: str, *, subtract: bool = False) -> str:
     """Never rounds: a result that DynamoDB cannot hold is an error."""
     operation = _EXACT.subtract if subtract else _EXACT.add
-    return parse_number(str(operation(Decimal(left), Decimal(right)))).text()
+    result = operation(Decimal(left), Decimal(right)).normalize(_EXACT)
+    if len(result.as_tuple().digits) > MAX_NUMBER_DIGITS:
+        raise _overflow()  # AWS's word for it
+    return parse_number(str(result)).text()
+
+
+def _overflow() -> ValidationError:
+    return ValidationError(
+        "Number overflow. Attempting to store a number with magnitude larger than supported range"
+    )

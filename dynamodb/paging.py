@@ -38,6 +38,13 @@ def plan_query(request: Request) -> Plan:
         _refuse_filter_on_keys(request, found, source)
         if source.is_global_index:
             source.refuse_unprojected_filter(found.condition)
+        if source.index is None and not source.layout.sort:
+            read.limit = None  # there is one item at most, so no page follows
+            if "ExclusiveStartKey" in request:
+                raise ValidationError(
+                    "The provided exclusive start key is invalid: a query of a table without "
+                    "a sort key takes no ExclusiveStartKey"
+                )
         if "ExclusiveStartKey" in request:
             position = source.position(request["ExclusiveStartKey"])
             if position.partition_hash != span.start.partition_hash:

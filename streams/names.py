@@ -14,6 +14,8 @@ from ..storage.tables import SHARD_COUNT, Table, region_of
 from .records import Count, ShardNumber
 from .shards import ShardName
 
+END_OF_TIME_MS = 2**62
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _STREAM_ARN = re.compile(r"(arn:[^/]*:table/[^/]+)/stream/([^/]+)")
@@ -78,6 +80,13 @@ def parse_shard_id(local_id: int, text: str) -> ShardName:
         if name.shard < SHARD_COUNT and shard_id(local_id, name) == text:
             return name
     raise no_such_shard()
+
+
+def parse_start_shard_id(text: str) -> ShardName:
+    """A page of shards can begin after any text, be it a shard's id or not."""
+    if match := _SHARD_ID.fullmatch(text):
+        return ShardName(int(match[1]), int(match[2], 16))
+    return ShardName(0 if text < "shardId-" else END_OF_TIME_MS, 0)
 
 
 def no_such_shard() -> ResourceNotFoundError:

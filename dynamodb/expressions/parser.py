@@ -35,7 +35,7 @@ def parse_condition(text: str) -> Node:
     root = _bare(_parse(text, "condition"))
     calls = _calls_in([root])
     _check_functions(calls, CONDITION_FUNCTIONS, "a condition")
-    check_roles(root)
+    _check_roles(root)
     _check_names(paths_in(root))
     return root
 
@@ -48,6 +48,10 @@ def parse_update(text: str) -> tuple[Edit, ...]:
     calls = _calls_in(nodes)
     _check_names(paths_in(*nodes))
     _check_functions(calls, UPDATE_FUNCTIONS, "an update")
+    for each in calls:
+        for operand in each.operands:
+            if isinstance(operand, Call) and each.name == operand.name == "list_append":
+                raise _misused(operand)
     verbs = [section[0].verb for section in sections]
     for verb in verbs:
         if verbs.count(verb) > 1:
@@ -62,20 +66,6 @@ def parse_projection(text: str) -> tuple[Path, ...]:
     paths = _parse(text, "projection")
     _check_names(paths)
     return paths
-
-
-def check_roles(condition: Node) -> None:
-    """`size` gives a value and the other functions a truth; neither can stand for the other."""
-    for parent in walk(Call("NOT", (condition,))):
-        if not isinstance(parent, Call):
-            continue
-        wants_truth = parent.name in CONNECTIVES
-        for operand in parent.operands:
-            if isinstance(operand, Call) and (operand.name == "size") == wants_truth:
-                raise ValidationError(
-                    "The function is not allowed to be used this way in an expression; "
-                    f"function: {operand.name}"
-                )
 
 
 def check_operand_count(function: Call, expected: int) -> None:
@@ -120,6 +110,24 @@ def _syntax_error(text: str, position: int) -> ValidationError:
     found = tokens[at][0] if at < len(tokens) else "<EOF>"
     context = text[near[0].start() : near[-1].end()] if near else ""
     return ValidationError(f'Syntax error; token: "{found}", near: "{context}"')
+
+
+def _check_roles(condition: Node) -> None:
+    """`size` gives a value and the other functions a truth; neither can stand for the other."""
+    for parent in walk(Call("NOT", (condition,))):
+        if not isinstance(parent, Call):
+            continue
+        wants_truth = parent.name in CONNECTIVES
+        for operand in parent.operands:
+            if isinstance(operand, Call) and (operand.name == "size") == wants_truth:
+                raise _misused(operand)
+
+
+def _misused(function: Call) -> ValidationError:
+    return ValidationError(
+        "The function is not allowed to be used this way in an expression; "
+        f"function: {function.name}"
+    )
 
 
 def _calls_in(roots: Iterable[Node | None]) -> list[Call]:

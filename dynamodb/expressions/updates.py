@@ -23,10 +23,14 @@ class Update:
         """A new item, which shares what is unchanged with the old."""
         return self._edit_map(self._tree, item, item)
 
-    def touched(self, item: Item, *, is_updated: bool) -> Item:
-        """The parts that the update names. Once updated, what it removed is no part."""
-        edits = (each for each in self.edits if not is_updated or each.verb != "REMOVE")
-        return Projection(edit.path for edit in edits)(item)
+    @property
+    def only_takes_away(self) -> bool:
+        """Then it does not create an item that is absent, though an empty update does."""
+        return bool(self.edits) and all(edit.verb in ("REMOVE", "DELETE") for edit in self.edits)
+
+    def touched(self, item: Item) -> Item:
+        """The parts of the item that the update names."""
+        return Projection(edit.path for edit in self.edits)(item)
 
     def _edit(self, tree: PathTree[Edit], value: Value | None, item: Item) -> Value | None:
         if tree.leaf:

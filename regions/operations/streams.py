@@ -16,7 +16,6 @@ from ...streams.shards import ShardName, Stream, StreamRecord, StreamShard
 from .call import Call, Response
 from .descriptions import key_schema
 
-_LATEST_TIME_MS = 2**62
 _PARAMETER_OF_TYPE = {
     "AT_SEQUENCE_NUMBER": "SequenceNumber",
     "AFTER_SEQUENCE_NUMBER": "SequenceNumber",
@@ -28,7 +27,7 @@ _TIME_TO_LIVE = {"PrincipalId": "dynamodb.amazonaws.com", "Type": "Service"}
 async def list_streams(call: Call) -> Response:
     """The newest first. A stream is listed for 24 hours after it was disabled."""
     request, store = call.request, call.store
-    limit, beyond = _limit(request, limits.MAX_STREAMS_PER_PAGE), (_LATEST_TIME_MS, "")
+    limit, beyond = _limit(request, limits.MAX_STREAMS_PER_PAGE), (names.END_OF_TIME_MS, "")
     if arn := request.get("ExclusiveStartStreamArn"):
         table_name, stream_ms = names.parse_stream_arn(arn, store.region)
         beyond = stream_ms, table_name
@@ -50,7 +49,7 @@ async def describe_stream(call: Call) -> Response:
     table, stream = await _stream(call)
     after, parent = ShardName(0, 0), None
     if start := request.get("ExclusiveStartShardId"):
-        after = names.parse_shard_id(table.local_id, start)
+        after = names.parse_start_shard_id(start)
     if (wanted := request.get("ShardFilter")) is not None:
         if len(wanted) < 2:
             raise ValidationError("ShardFilter needs both a Type and a ShardId")

@@ -17,6 +17,10 @@ from .call import Call, Response
 from .descriptions import describe
 
 _REPLICA_ACTIONS = frozenset({"Create", "Delete"})
+_GONE = (  # what AWS leaves out of DeleteTable's answer
+    *("CreationDateTime", "KeySchema", "AttributeDefinitions"),
+    *("GlobalSecondaryIndexes", "LocalSecondaryIndexes"),
+)
 
 
 def require_name(request: Request) -> None:
@@ -81,7 +85,8 @@ async def delete_table(call: Call) -> Response:
     totals = await call.store.catalog.totals(table)
     table = await call.membership.leave(table)
     await call.membership.wait_briefly(table)
-    return {"TableDescription": describe(table, totals)}
+    shown = {name: each for name, each in describe(table, totals).items() if name not in _GONE}
+    return {"TableDescription": shown}
 
 
 async def describe_time_to_live(call: Call) -> Response:
