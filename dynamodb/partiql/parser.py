@@ -106,7 +106,7 @@ class _Builder(Transformer[Token, Any]):
     def returning(self, extent: Token, age: Token) -> str:
         return f"{extent.type} {age.type}"
 
-    def assignment(self, path: Path, value: Node) -> Edit:
+    def assignment(self, path: Path, _: Token, value: Node) -> Edit:
         return Edit("SET", path, value)
 
     def removal(self, path: Path) -> Edit:
