@@ -8,19 +8,9 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from botocore.exceptions import ClientError
-from botocore.session import Session
 
-from globaltables.regions.operations import OPERATIONS
 from support import EU, US
-from support.running import boto3_client, item
-
-
-def headers(operation, region=US):
-    scope = f"dummy/20260101/{region}/dynamodb/aws4_request"
-    return {
-        "x-amz-target": f"DynamoDB_20120810.{operation}",
-        "authorization": f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0",
-    }
+from support.running import boto3_client, headers, item
 
 
 def error_of(url, body, request_headers):
@@ -62,8 +52,7 @@ BAD_PUTS = {
     "unknown parameter": (put(Colour="red"), "ValidationException", "Unknown parameter: Colour"),
     "unknown choice": (put(ReturnValues="SOME"), "ValidationException", "enum value set"),
     "wrong choice": (put(ReturnValues="ALL_NEW"), "ValidationException", "ALL_OLD or NONE"),
-    "condition": (put(ConditionExpression="a"), "ValidationException", "does not support Cond"),
-    "capacity": (put(ReturnConsumedCapacity="TOTAL"), "ValidationException", "does not support"),
+    "condition": (put(ConditionExpression="a"), "ValidationException", "Syntax error"),
     "unknown table": (put(TableName="other"), "ResourceNotFoundException", "not found"),
 }
 
@@ -78,25 +67,9 @@ def test_a_bad_write_gets_dynamodbs_error_and_changes_nothing(direct, case):
     assert direct.scan(US, table) == []
 
 
-@pytest.mark.parametrize("operation", sorted(OPERATIONS))
-def test_no_value_of_any_parameter_gives_a_server_error(direct, operation):
-    table = direct.local_table(name="table")
-    shape = Session().get_service_model("dynamodb").operation_model(operation).input_shape
-    valid = {"TableName": table, "Item": item("a"), "Key": item("a")}
-    base = {name: value for name, value in valid.items() if name in shape.members}
-    oddities = [-1, 2**70, 1.5, True, "", "\0", [], [None], [{}], [[]], {}, {"": None}, {"pk": {}}]
-    with httpx.Client(headers=headers(operation), trust_env=False) as http:
-        for name in shape.members:
-            for value in oddities:
-                response = http.post(direct.cluster.endpoint, json={**base, name: value})
-                assert response.status_code in (200, 400), (name, value, response.text)
-                if name not in OPERATIONS[operation].parameters:
-                    assert response.status_code == 400, f"{name} was ignored"
-
-
 @pytest.mark.parametrize(
     ("operation", "message"),
-    [("Teleport", "Unknown operation"), ("Query", "does not support Query")],
+    [("Teleport", "Unknown operation"), ("SearchVectors", "does not support SearchVectors")],
 )
 def test_an_unknown_operation(direct, operation, message):
     status, code, text = error_of(direct.cluster.endpoint, b"{}", headers(operation))

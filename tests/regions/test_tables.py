@@ -2,7 +2,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from support import EU, US
-from support.running import boto3_client, item, table_request
+from support.running import boto3_client, index, item, table_request
 from support.waiting import eventually
 
 
@@ -42,7 +42,11 @@ def test_a_deleted_table_frees_its_name_and_then_its_rows(direct):
         direct.get(US, table, "a")
     direct.local_table(name=table)
     assert direct.scan(US, table) == []
-    eventually(lambda: not direct.sql(US, "SELECT FROM items UNION ALL SELECT FROM changes"))
+    rows = """
+        SELECT FROM (SELECT local_id FROM items UNION ALL SELECT local_id FROM changes) AS kept
+        JOIN tables USING (local_id) WHERE name = $1
+    """
+    eventually(lambda: not direct.sql(US, rows, table))
 
 
 def test_a_second_process_follows_a_table_that_is_dropped_and_made_anew(deploy):
@@ -63,6 +67,17 @@ def test_a_second_process_follows_a_table_that_is_dropped_and_made_anew(deploy):
     assert region.scan(US, table) == [{"pk": {"N": "1"}}]
 
 
+WIDE = [f"attribute-{number}" for number in range(17)]
+
+
+def global_indexes(*indexes):
+    return {"GlobalSecondaryIndexes": list(indexes)}
+
+
+def local_indexes(*indexes):
+    return {"LocalSecondaryIndexes": list(indexes)}
+
+
 def key(name, role):
     return {"AttributeName": name, "KeyType": role}
 
@@ -80,7 +95,16 @@ def key(name, role):
         ({"KeySchema": [key("pk", "HASH"), key("other", "RANGE")]}, "are not defined"),
         ({"BillingMode": None}, "must both be specified"),
         ({"StreamSpecification": {"StreamEnabled": True}}, "StreamViewType must be specified"),
-        ({"Tags": [{"Key": "a", "Value": "b"}]}, "does not support Tags in CreateTable"),
+        ({"ResourcePolicy": "{}"}, "does not support ResourcePolicy in CreateTable"),
+        ({"Tags": [{"Key": "aws:a", "Value": "b"}]}, "cannot be prefixed with aws:"),
+        (global_indexes(index("by-g", "g")), "are not defined"),
+        (global_indexes(*[index("same", "sk")] * 2), "Duplicate index name: same"),
+        (global_indexes(*(index(f"by-{n}", "sk") for n in range(21))), "limit of 20"),
+        (global_indexes(*(index(f"by-{n}", "sk", include=WIDE) for n in range(6))), "limit of 100"),
+        (global_indexes(index("by-sk", "sk", projection="INCLUDE")), "is not specified"),
+        (local_indexes(*(index(f"by-{n}", "pk", "sk") for n in range(6))), "limit of 5"),
+        (local_indexes(index("by-sk", "sk", "pk")), "same leading hash key"),
+        (local_indexes(index("by-pk", "pk")), "does not have a range key"),
     ],
 )
 def test_a_bad_definition_creates_nothing(direct, change, message):

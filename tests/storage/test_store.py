@@ -4,41 +4,32 @@ import json
 
 import pytest
 
+from globaltables.dynamodb.actions import Action, Image
 from globaltables.dynamodb.keys import KeyAttribute, KeySchema
 from globaltables.dynamodb.tables import TableDefinition
 from globaltables.replicator.applier import Applier, group_by_source
 from globaltables.storage import batcher, log, migrations
 from globaltables.storage.batch import ItemId, StaleCatalogError
 from globaltables.storage.batcher import OverloadedError
+from globaltables.storage.local_writes import LocalWrite
 from globaltables.storage.log import Change
-from globaltables.storage.mutations import LocalWrite
 from globaltables.storage.store import WrongDatabaseError, open_store
-from globaltables.storage.tables import SHARD_COUNT, State, new_replica_id
+from globaltables.storage.tables import SHARD_COUNT, State
 from globaltables.storage.versions import Write
 from globaltables.streams.records import Record
 from support import EU, US
 from support.running import item, sql
-
-KEYS = KeySchema(KeyAttribute("pk", "S"))
-
-
-def with_store(database, work, region=US, **options):
-    async def run():
-        async with open_store(database, "test", region, **options) as store:
-            return await work(store)
-
-    return asyncio.run(run())
+from support.stores import KEYS, create, with_store
 
 
-async def create(store, keys=KEYS):
-    replica = new_replica_id(US)
-    members = {replica: State.ACTIVE}
-    return await store.catalog.create("table", replica, replica, TableDefinition(keys), members)
+def raw_write(table, item_id, image, size=0):
+    """Stores the bytes as they are, so that a test can tell them apart and size them."""
+    return LocalWrite(table, item_id, b"{}", Action("Put", "table", {}, 0, Image(image, size)))
 
 
 def put(store, table, pk, image=b"{}", size=1):
     item_id = ItemId.of(table, KEYS.parse_key(item(pk)))
-    return store.committer.commit(LocalWrite(table, item_id, b"{}", image, size))
+    return store.committer.commit(raw_write(table, item_id, image, size))
 
 
 def test_waiting_writes_share_a_transaction(database):
@@ -64,7 +55,7 @@ def test_a_write_that_the_database_refuses_fails_alone(database):
         return await asyncio.gather(*writes, return_exceptions=True)
 
     first, refused, last = with_store(database, write)
-    assert (first, last) == (None, None)
+    assert (first.new, last.new) == (Image(b"{}", 1), Image(b"{}", 1))
     assert isinstance(refused, Exception)
     assert sql(database, "SELECT count(*) FROM changes")[0][0] == 2
 
@@ -76,7 +67,10 @@ def test_two_processes_number_their_writes_without_gaps_and_lose_none(database):
 
             async def writer(through, name):
                 images = (b'{"v":{"S":"%s%d"}}' % (name, number) for number in range(50))
-                return [(await put(through, table, "shared", image), image) for image in images]
+                return [
+                    ((await put(through, table, "shared", image)).old.json, image)
+                    for image in images
+                ]
 
             return await asyncio.gather(writer(store, b"a"), writer(other, b"b"))
 
@@ -102,7 +96,7 @@ def test_a_table_that_another_process_dropped_takes_no_reads_or_writes(database)
     async def check(store):
         table = await create(store)
         async with open_store(database, "test", US) as other:
-            await other.catalog.learn_members(table, {table.replica: State.LEFT})
+            await other.catalog.learn(table, {table.replica: State.LEFT})
         with pytest.raises(StaleCatalogError):
             await put(store, table, "a")
         with pytest.raises(StaleCatalogError):
@@ -121,7 +115,7 @@ def test_a_full_queue_refuses_at_once_and_then_recovers(database, monkeypatch):
             put(store, table, "c")
         await asyncio.gather(*queued)
         await put(store, table, "d")
-        assert await store.catalog.totals(table) == (3, 3)
+        assert await store.catalog.totals(table) == {None: (3, 3)}
 
     with_store(database, check)
 
@@ -136,8 +130,9 @@ def test_small_requests_for_large_items_are_split_and_all_answered(database, mon
         for pk in keys:
             await put(store, table, pk, large)
         reads = [store.reader.get(table, KEYS.parse_key(item(pk))) for pk in (*keys, "absent")]
-        assert await asyncio.gather(*reads) == [*[large] * 8, None]
-        assert await asyncio.gather(*(put(store, table, pk, None) for pk in keys)) == [large] * 8
+        assert [image.json for image in await asyncio.gather(*reads)] == [*[large] * 8, None]
+        effects = await asyncio.gather(*(put(store, table, pk, None) for pk in keys))
+        assert [effect.old.json for effect in effects] == [large] * 8
 
     with_store(database, check)
     assert sql(database, "SELECT count(DISTINCT xmin::text) FROM items")[0][0] == 4
@@ -153,11 +148,11 @@ def test_a_peers_small_writes_to_large_items_are_applied_a_few_at_a_time(
     schema = KeySchema(KEYS.partition, KeyAttribute("sk", "N"))
 
     async def check(store):
-        table = await create(store, schema)
+        table = await create(store, TableDefinition(schema))
         records = []
         for number, key in enumerate(items, start=1):
             item_id = ItemId.of(table, schema.parse_key(key))
-            await store.committer.commit(LocalWrite(table, item_id, b"{}", b"x" * 1000))
+            await store.committer.commit(raw_write(table, item_id, b"x" * 1000))
             seen = {table.replica: 8} if deleting else {}
             write = Write(
                 f"{EU}/1", number, 2**60 * deleting, seen, json.dumps(key).encode(), None, 0

@@ -5,10 +5,11 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from globaltables.dynamodb.actions import Image
 from globaltables.dynamodb.keys import KeyAttribute, KeySchema
 from globaltables.dynamodb.tables import TableDefinition
 from globaltables.storage.batch import Batch, ItemId, Shard
-from globaltables.storage.mutations import ApplyRun, Arrival, LocalWrite
+from globaltables.storage.mutations import ApplyRun, Arrival
 from globaltables.storage.tables import State, Table
 from globaltables.storage.versions import merge
 
@@ -31,7 +32,7 @@ class Replica:
         self.batch.now_us = now_us
         item_id = ItemId(1, 0, key.encode(), b"")
         image = None if value is None else b'{"v":{"N":"%d"}}' % value
-        LocalWrite(self.table, item_id, key.encode(), image).apply(self.batch)
+        self.batch.write(self.table, item_id, key.encode(), Image(image))
         write = self.batch.items[item_id].write
         self.sent.append(Arrival(item_id, write))
         self.past_of[write.number] = {each for each in self.past if each[0] == item_id}

@@ -6,7 +6,10 @@ import uuid
 
 import asyncpg
 import boto3
+import pytest
+from boto3.dynamodb.types import TypeSerializer
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from globaltables.regions.config import load_config
 from globaltables.streams.kafka import Topic
@@ -16,25 +19,66 @@ from support.waiting import PATIENCE_S
 _SESSION = boto3.Session("dummy", "dummy")
 
 
-def boto3_client(endpoint, region, validate=True):
+def boto3_client(endpoint, region, validate=True, service="dynamodb"):
     """It never retries, so that a test sees every failure."""
     assert endpoint.startswith("http://127.0.0.1:")
     config = Config(retries={"total_max_attempts": 1}, proxies={}, parameter_validation=validate)
-    return _SESSION.client("dynamodb", region, endpoint_url=endpoint, config=config)
+    return _SESSION.client(service, region, endpoint_url=endpoint, config=config)
 
 
-def table_request(name, partition="S", sort=None):
-    keys = [("pk", partition, "HASH"), *([("sk", sort, "RANGE")] if sort else [])]
+def headers(operation, region=US, target="DynamoDB"):
+    """For a request that is made by hand."""
+    scope = f"dummy/20260101/{region}/dynamodb/aws4_request"
     return {
-        "TableName": name,
-        "KeySchema": [{"AttributeName": key, "KeyType": role} for key, _, role in keys],
-        "AttributeDefinitions": [{"AttributeName": key, "AttributeType": t} for key, t, _ in keys],
-        "BillingMode": "PAY_PER_REQUEST",
+        "x-amz-target": f"{target}_20120810.{operation}",
+        "authorization": f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0",
     }
 
 
-def item(pk, **texts):
-    return {"pk": {"S": pk}, **{name: {"S": text} for name, text in texts.items()}}
+def attribute_definitions(**types):
+    return [{"AttributeName": name, "AttributeType": kind} for name, kind in types.items()]
+
+
+def table_request(name, partition="S", sort=None, attributes=None, **more):
+    keys = {"pk": partition, **({"sk": sort} if sort else {})}
+    return {
+        "TableName": name,
+        "KeySchema": index("", *keys)["KeySchema"],
+        "AttributeDefinitions": attribute_definitions(**keys, **attributes or {}),
+        "BillingMode": "PAY_PER_REQUEST",
+        **more,
+    }
+
+
+def index(name, partition, *sort, projection="ALL", include=None):
+    keys = [(partition, "HASH"), *((each, "RANGE") for each in sort)]
+    included = {"ProjectionType": "INCLUDE", "NonKeyAttributes": include}
+    return {
+        "IndexName": name,
+        "KeySchema": [{"AttributeName": key, "KeyType": role} for key, role in keys],
+        "Projection": included if include else {"ProjectionType": projection},
+    }
+
+
+def stream(view="NEW_AND_OLD_IMAGES"):
+    return {"StreamSpecification": {"StreamEnabled": True, "StreamViewType": view}}
+
+
+def typed(**plain):
+    return {name: TypeSerializer().serialize(value) for name, value in plain.items()}
+
+
+def item(pk, **plain):
+    return typed(pk=pk, **plain)
+
+
+def values(**plain):
+    given = {f":{name}": value for name, value in typed(**plain).items()}
+    return {"ExpressionAttributeValues": given}
+
+
+def refused(code, message=""):
+    return pytest.raises(ClientError, match=rf"(?s)\({code}\).*{message}")
 
 
 def sql(dsn, statement, *arguments):
@@ -60,6 +104,37 @@ class Running:
         if region not in self._clients:
             self._clients[region] = boto3_client(self.endpoint_for(region), region)
         return self._clients[region]
+
+    def streams(self, region=US):
+        if (region, "streams") not in self._clients:
+            client = boto3_client(self.endpoint_for(region), region, service="dynamodbstreams")
+            self._clients[region, "streams"] = client
+        return self._clients[region, "streams"]
+
+    def describe(self, region, table):
+        return self[region].describe_table(TableName=table)["Table"]
+
+    def shards(self, region, arn, **options):
+        described = self.streams(region).describe_stream(StreamArn=arn, **options)
+        return described["StreamDescription"]["Shards"]
+
+    def read_shard(self, region, arn, shard_id, kind="TRIM_HORIZON", limit=1000, **position):
+        client = self.streams(region)
+        iterator = client.get_shard_iterator(
+            StreamArn=arn, ShardId=shard_id, ShardIteratorType=kind, **position
+        )["ShardIterator"]
+        records = []
+        while iterator:
+            page = client.get_records(ShardIterator=iterator, Limit=limit)
+            records += page["Records"]
+            iterator = page["Records"] and page.get("NextShardIterator")
+        return records
+
+    def records(self, region, table=None, arn=None):
+        """All of a stream, parents before children."""
+        arn = arn or self.describe(region, table)["LatestStreamArn"]
+        shard_ids = [shard["ShardId"] for shard in self.shards(region, arn)]
+        return [each for shard_id in shard_ids for each in self.read_shard(region, arn, shard_id)]
 
     def endpoint_for(self, region):
         return self.cluster.endpoint
@@ -100,9 +175,37 @@ class Running:
     def delete(self, region, table, pk):
         self[region].delete_item(TableName=table, Key=item(pk))
 
-    def scan(self, region, table):
-        pages = self[region].get_paginator("scan").paginate(TableName=table)
+    def scan(self, region, table, **options):
+        pages = self[region].get_paginator("scan").paginate(TableName=table, **options)
         return [each for page in pages for each in page["Items"]]
+
+    def query(self, region, table, condition, **options):
+        pages = (
+            self[region]
+            .get_paginator("query")
+            .paginate(TableName=table, KeyConditionExpression=condition, **options)
+        )
+        return [each for page in pages for each in page["Items"]]
+
+    def put_all(self, region, table, items):
+        for start in range(0, len(items), 25):
+            puts = [{"PutRequest": {"Item": each}} for each in items[start : start + 25]]
+            self[region].batch_write_item(RequestItems={table: puts})
+
+    def add_index(self, region, table, definition, **types):
+        return self[region].update_table(
+            TableName=table,
+            AttributeDefinitions=attribute_definitions(**types),
+            GlobalSecondaryIndexUpdates=[{"Create": definition}],
+        )
+
+    def remove_index(self, region, table, name):
+        updates = [{"Delete": {"IndexName": name}}]
+        self[region].update_table(TableName=table, GlobalSecondaryIndexUpdates=updates)
+
+    def set_time_to_live(self, region, table, name="expires", enabled=True):
+        specification = {"Enabled": enabled, "AttributeName": name}
+        self[region].update_time_to_live(TableName=table, TimeToLiveSpecification=specification)
 
     def wait(self, table=None):
         self.cluster.wait(table, timeout=PATIENCE_S)
@@ -118,4 +221,6 @@ class Running:
         self.wait()
         for region in self.config.regions:
             for name in self[region].list_tables()["TableNames"]:
+                if self.describe(region, name)["DeletionProtectionEnabled"]:
+                    self[region].update_table(TableName=name, DeletionProtectionEnabled=False)
                 self[region].delete_table(TableName=name)
