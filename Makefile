@@ -2,7 +2,7 @@ PYTHON ?= python3
 TRANSPORT ?= direct
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint format pin clean
+.PHONY: setup demo test test-slow bench-query lint format pin clean
 
 setup: .venv/.installed
 
@@ -21,6 +21,9 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -m slow
+
+bench-query: setup
+	$(BIN)/python benchmarks/query_cost.py
 
 lint: setup
 	$(BIN)/ruff check .
