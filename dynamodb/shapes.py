@@ -61,10 +61,16 @@ def decode_request(body: bytes) -> Request:
     except RecursionError:
         raise nested_too_deeply() from None
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise SerializationError(f"The request body is not valid JSON: {error}") from None
+        cause = "it has half of a surrogate pair" if _has_lone_surrogate(body) else error
+        raise SerializationError(f"The request body is not valid JSON: {cause}") from None
     if type(request) is not dict:
         raise wrong_type(request, "a structure")
     return request
+
+
+def _has_lone_surrogate(body: bytes) -> bool:
+    without_pairs = re.sub(rb"(?i)\\\\|\\ud[89ab]..\\ud[c-f]", b"", body)
+    return re.search(rb"(?i)\\ud[89a-f]", without_pairs) is not None
 
 
 def check_request(service: Service, operation: str, request: Request) -> None:

@@ -24,6 +24,7 @@ def updated(
     definition: TableDefinition, request: Request, unbuilt: Container[str], *, is_global: bool
 ) -> TableDefinition:
     """`unbuilt` names the indexes that are still being filled."""
+    _refuse_redefinition(definition, request)
     definition = _with_billing(definition, request)
     if is_global and definition.throughput:
         raise not_auto_scaled()
@@ -76,7 +77,8 @@ def _with_billing(definition: TableDefinition, request: Request) -> TableDefinit
             "Refer to the Amazon DynamoDB Developer Guide for current limits "
             "and how to request higher limits."
         )
-    return replace(definition, throughput=throughput or current)
+    was_on_demand = definition.was_on_demand or current is None
+    return replace(definition, throughput=throughput or current, was_on_demand=was_on_demand)
 
 
 def _with_stream(
@@ -112,6 +114,11 @@ def _with_index_updates(
             del indexes[name]
         elif len(arguments) == 1:
             raise invalid_parameter(f"The update of index {name} must change its throughput")
+        elif (units := parse_throughput(arguments)) and units == indexes[name].throughput:
+            raise ValidationError(
+                f"The provisioned throughput for the index {name} will not change. "
+                "The requested value equals the current value."
+            )
         else:
             indexes[name] = with_index_capacity(indexes[name], arguments, definition.throughput)
     definition = replace(definition, indexes=tuple(indexes.values()))
@@ -143,11 +150,13 @@ def _index_actions(request: Request) -> dict[str, tuple[str, Request]]:
 def _new_index(definition: TableDefinition, request: Request, arguments: Request) -> Index:
     if definition.index(arguments["IndexName"]):
         raise ValidationError("Attempting to create an index which already exists")
-    index = parse_global_index(arguments, parse_attributes(request), definition.throughput)
-    types = {each.name: each.type for each in definition.key_attributes}
-    for each in index.layout.attributes:
-        if types.get(each.name, each.type) != each.type:
+    return parse_global_index(arguments, parse_attributes(request), definition.throughput)
+
+
+def _refuse_redefinition(definition: TableDefinition, request: Request) -> None:
+    given = parse_attributes(request)
+    for each in definition.key_attributes:
+        if given.get(each.name, each) != each:
             raise invalid_parameter(
-                f"Attributes cannot be redefined. Attribute {each.name} has type {types[each.name]}"
+                f"Attributes cannot be redefined. Attribute {each.name} has type {each.type}"
             )
-    return index

@@ -34,6 +34,7 @@ class TableDefinition(Struct, frozen=True):
     capacity: Capacity = Capacity()
     table_class: str | None = None
     encryption_key: str | None = None
+    was_on_demand: bool = False  # before it became provisioned
 
     @property
     def key_attributes(self) -> tuple[KeyAttribute, ...]:

@@ -38,7 +38,9 @@ class DynamoDBApi:
         incoming = _TRACEPARENT.fullmatch(headers.get(b"traceparent", b""))
         traceparent = incoming[0].decode() if incoming else None
         host = headers.get(b"host", b"")
-        call = Call(self._store, self._membership, decode_request(body), traceparent, host)
+        call = Call(
+            self._store, self._membership, decode_request(body), traceparent, host, len(body)
+        )
         if self._tracing:
             return await self._run_traced(service, operation, call)
         return await self._run(service, operation, call)

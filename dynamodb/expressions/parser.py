@@ -10,9 +10,9 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 
 from ..errors import ValidationError
 from ..limits import MAX_EXPRESSION_BYTES, MAX_IN_OPERANDS, MAX_NESTING_LEVELS, MAX_OPERATORS
+from .cache import cached
 from .tree import CONNECTIVES, Call, Edit, Node, Path, Placeholder, paths_in, walk
 
-MAX_CACHED_EXPRESSIONS = 1024
 MAX_LIST_INDEX = 2**32 - 2
 
 _FILES = resources.files(__spec__.parent)
@@ -30,7 +30,7 @@ CONDITION_FUNCTIONS = {**PREDICATES, "size": 1}
 UPDATE_FUNCTIONS = {"if_not_exists": 2, "list_append": 2}
 
 
-@functools.lru_cache(MAX_CACHED_EXPRESSIONS)
+@cached
 def parse_condition(text: str) -> Node:
     root = _bare(_parse(text, "condition"))
     calls = _calls_in([root])
@@ -40,7 +40,7 @@ def parse_condition(text: str) -> Node:
     return root
 
 
-@functools.lru_cache(MAX_CACHED_EXPRESSIONS)
+@cached
 def parse_update(text: str) -> tuple[Edit, ...]:
     sections: list[list[Edit]] = _parse(text, "update")
     edits = tuple(edit for section in sections for edit in section)
@@ -61,11 +61,24 @@ def parse_update(text: str) -> tuple[Edit, ...]:
     return edits
 
 
-@functools.lru_cache(MAX_CACHED_EXPRESSIONS)
+@cached
 def parse_projection(text: str) -> tuple[Path, ...]:
     paths = _parse(text, "projection")
     _check_names(paths)
     return paths
+
+
+def too_many_operators() -> ValidationError:
+    return ValidationError(
+        f"The expression contains too many operators; operator count: {MAX_OPERATORS + 1}"
+    )
+
+
+def check_in_operands(count: int) -> None:
+    if count > MAX_IN_OPERANDS:
+        raise ValidationError(
+            f"The IN operator is provided with too many operands; number of operands: {count}"
+        )
 
 
 def check_operand_count(function: Call, expected: int) -> None:
@@ -133,9 +146,7 @@ def _misused(function: Call) -> ValidationError:
 def _calls_in(roots: Iterable[Node | None]) -> list[Call]:
     calls = [node for node in walk(*roots) if isinstance(node, Call)]
     if len(calls) > MAX_OPERATORS:
-        raise ValidationError(
-            f"The expression contains too many operators; operator count: {len(calls)}"
-        )
+        raise too_many_operators()
     return calls
 
 
@@ -198,11 +209,7 @@ class _Builder(Transformer[Token, Any]):
         return _call("BETWEEN", *operands)
 
     def in_(self, operand: Node, *choices: Node) -> Call:
-        if len(choices) > MAX_IN_OPERANDS:
-            raise ValidationError(
-                "The IN operator is provided with too many operands; "
-                f"number of operands: {len(choices)}"
-            )
+        check_in_operands(len(choices))
         return _call("IN", operand, *choices)
 
     def function(self, name: Token, *operands: Node) -> Call:
@@ -226,13 +233,15 @@ class _Builder(Transformer[Token, Any]):
         return paths
 
     def path(self, *steps: Token) -> Path:
-        return Path(tuple(_index(step) if step.type == "INDEX" else step.value for step in steps))
+        return Path(
+            tuple(list_index(step) if step.type == "INDEX" else step.value for step in steps)
+        )
 
     def value(self, name: Token) -> Placeholder:
         return Placeholder(name.value)
 
 
-def _index(digits: str) -> int:
-    if int(digits) > MAX_LIST_INDEX:
+def list_index(digits: str) -> int:
+    if not digits.isdigit() or float(digits) > MAX_LIST_INDEX:
         raise ValidationError(f"List index is not within the allowable range; index: [{digits}]")
-    return int(digits)
+    return int(float(digits))  # int() would refuse a very long run of zeros

@@ -9,6 +9,7 @@ from ..expressions.parser import (
     PREDICATES,
     UPDATE_FUNCTIONS,
     check_operand_count,
+    too_many_operators,
 )
 from ..expressions.tree import (
     COMPARATORS,
@@ -21,7 +22,7 @@ from ..expressions.tree import (
     Placeholder,
     walk,
 )
-from ..limits import MAX_NESTING_LEVELS
+from ..limits import MAX_NESTING_LEVELS, MAX_OPERATORS
 from ..values import ORDERED_TYPES, Value, normalize_value, type_of
 from .parser import LIST, MAP, SET, Statement, malformed, parse_statement
 
@@ -41,6 +42,8 @@ def read_statement(text: str, parameters: list[Value]) -> Statement:
     places = sorted((node.name for node in nodes if isinstance(node, Placeholder)), key=int)
     if len(places) != len(parameters):
         raise ValidationError("Number of parameters in request and statement don't match.")
+    if sum(map(_operator_count, walk(statement.where))) > MAX_OPERATORS:
+        raise too_many_operators()
     for value in parameters:
         normalize_value(value)
     binder = _Binder(dict(zip(places, parameters, strict=True)))
@@ -60,6 +63,9 @@ class _Binder:
         if not isinstance(node, Call) or node.name not in _TESTS:
             raise _misplaced(node, "a condition")
         _check_depth(depth)
+        if (truth := _truth_tested(node)) is not None:
+            test = self.condition(node.operands[0], depth + 1)
+            return test if truth else Call("NOT", (test,))
         if node.name in CONNECTIVES:
             return Call(node.name, tuple(self.condition(each, depth + 1) for each in node.operands))
         return self._call(node, _IN_TESTS, depth)
@@ -111,6 +117,21 @@ class _Binder:
         return _set_of(parts) if node.name == SET else _map_of(parts[::2], parts[1::2])
 
 
+def _operator_count(node: Node) -> int:
+    if not isinstance(node, Call) or node.name in (LIST, SET, MAP):
+        return 0
+    return len(node.operands) - 1 if node.name in ("AND", "OR") else 1
+
+
+def _truth_tested(comparison: Call) -> bool | None:
+    """If it is such as `contains(a, 1) = false`, what the function must give for it to hold."""
+    match comparison:
+        case Call("=" | "<>", (Call(name), Constant({"BOOL": truth}))) if name in PREDICATES:
+            return truth == (comparison.name == "=")
+        case _:
+            return None
+
+
 def _set_of(members: list[Value]) -> Value:
     kind = type_of(members[0])
     if kind not in ORDERED_TYPES or any(kind not in member for member in members):
@@ -129,7 +150,7 @@ def _map_of(keys: list[Value], values: list[Value]) -> Value:
 
 def _check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise malformed(f"It is nested more than {MAX_DEPTH} levels deep")
+        raise malformed(f"Operators or values are nested more than {MAX_DEPTH} levels deep")
 
 
 def _misplaced(node: Node, expected: str) -> ValidationError:

@@ -9,11 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..errors import ValidationError
-from ..expressions.parser import MAX_LIST_INDEX
+from ..expressions.cache import cached
+from ..expressions.parser import check_in_operands, list_index
 from ..expressions.tree import Call, Constant, Edit, Node, Path, Placeholder, Step, call
-from ..limits import MAX_IN_OPERANDS
-
-MAX_CACHED_STATEMENTS = 1024
 
 LIST, SET, MAP = "[]", "<<>>", "{}"
 """The names of the calls that build a value from its parts."""
@@ -35,7 +33,7 @@ def malformed(reason: str) -> ValidationError:
     return ValidationError(f"Statement wasn't well formed, can't be processed: {reason}")
 
 
-@functools.lru_cache(MAX_CACHED_STATEMENTS)
+@cached
 def parse_statement(text: str) -> Statement:
     """A placeholder's name is its place in the text."""
     try:
@@ -84,6 +82,11 @@ class _Builder(Transformer[Token, Any]):
     ) -> Statement:
         return Statement("UPDATE", *source, where=where, edits=edits, returning=returning)
 
+    def update_from(
+        self, source: _Source, where: Node, edits: tuple[Edit, ...], returning: str | None
+    ) -> Statement:
+        return self.update(source, edits, where, returning)
+
     def delete(self, source: _Source, where: Node, returning: str | None) -> Statement:
         return Statement("DELETE", *source, where=where, returning=returning)
 
@@ -128,11 +131,7 @@ class _Builder(Transformer[Token, Any]):
         return _negated_if(negation, call("BETWEEN", subject, *bounds))
 
     def in_(self, subject: Node, negation: Token | None, choices: tuple[Node, ...]) -> Call:
-        if len(choices) > MAX_IN_OPERANDS:
-            raise ValidationError(
-                "The IN operator is provided with too many operands; "
-                f"number of operands: {len(choices)}"
-            )
+        check_in_operands(len(choices))
         return _negated_if(negation, call("IN", subject, *choices))
 
     def is_(self, subject: Node, negation: Token | None, kind: Token) -> Call:
@@ -169,11 +168,7 @@ class _Builder(Transformer[Token, Any]):
         return Path(steps)
 
     def index(self, digits: Token) -> int:
-        if not digits.isdigit() or float(digits) > MAX_LIST_INDEX:
-            raise ValidationError(
-                f"List index is not within the allowable range; index: [{digits}]"
-            )
-        return int(float(digits))
+        return list_index(digits)
 
     def name(self, token: Token) -> str:
         name = token.value if token.type == "NAME" else _unquoted(token)

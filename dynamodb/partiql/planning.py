@@ -1,33 +1,28 @@
 """Turns a bound statement into a read or an action on the table that it names."""
 
 from collections.abc import Callable
-from itertools import islice, product
 
 from ..actions import Action
 from ..errors import ValidationError
 from ..expressions.paths import find
-from ..expressions.tree import Call, Constant, Node, Path, attribute, call, terms_of
+from ..expressions.tree import Constant, Path, attribute, call, paths_in, terms_of
 from ..expressions.updates import Update
-from ..indexes import IndexLayout
-from ..keys import KeyAttribute
-from ..limits import MAX_PARTITIONS_IN_SELECT
 from ..reads import PagedRead, Source
-from ..spans import KeyTest, Span, as_key_test, query_span, segment_span
+from ..spans import segment_span
 from ..tables import TableDefinition
-from ..values import Item, Value, comparable, normalize_value
+from ..values import Item, normalize_value
+from .narrowing import Stretch, key_tests, stretches
 from .parser import Statement, malformed
-
-_Partition = tuple[object, ...]
-"""The values of a partition key, as they compare."""
 
 
 def whole_key(statement: Statement, definition: TableDefinition) -> Item | None:
     """The key of the one item that the WHERE clause can match, if it names one."""
-    terms = terms_of(statement.where, "AND") if statement.where else []
-    choices = {each.name: _choices(each, terms) for each in definition.keys.attributes}
-    if any(len(values) != 1 for values in choices.values()):
-        return None
-    return {name: value for name, (value,) in choices.items()}
+    layout, key = Source(definition).layout, {}
+    for term in terms_of(statement.where, "AND") if statement.where else ():
+        tests = key_tests(term, layout)
+        if len(tests) == 1 and tests[0].operator == "=":
+            key.setdefault(tests[0].attribute, tests[0].values[0])
+    return key if len(key) == len(layout.attributes) else None
 
 
 def plan_write(statement: Statement, definition: TableDefinition) -> Action:
@@ -44,6 +39,8 @@ def plan_write(statement: Statement, definition: TableDefinition) -> Action:
         raise ValidationError(
             "Where clause does not contain a mandatory equality on all key attributes"
         )
+    if statement.verb == "EXISTS" and len(terms_of(statement.where, "AND")) == len(key):
+        raise ValidationError("EXISTS() must contain a single item read with additional condition")
     action = Action.on_key("ConditionCheck", statement.table_name, key)
     action.condition = statement.where
     if statement.verb == "UPDATE":
@@ -69,19 +66,20 @@ def return_values(statement: Statement) -> str | None:
 
 def plan_select(statement: Statement, source: Source) -> PagedRead:
     """The spans only narrow the read. The whole WHERE clause still judges each item."""
-    partitions = _partitions(statement.where, source.layout) if statement.where else None
+    source.definition.refuse_paths_into_keys(paths_in(statement.where))
+    found = stretches(statement.where, source.layout) if statement.where else None
     source.refuse_unprojected(statement.columns)
-    if partitions is not None:
+    if found is not None:
         source.refuse_unprojected_filter(statement.where)
     read = PagedRead(
         source,
-        [segment_span()] if partitions is None else list(partitions.values()),
+        [segment_span()] if found is None else [each.span for each in found],
         condition=statement.where,
         projection=projection_of(statement),
         needs_whole_items=bool(source.unprojected(statement.columns)),
     )
     if statement.ordering:
-        _order(read, statement, partitions)
+        _order(read, statement, found)
     return read
 
 
@@ -104,87 +102,10 @@ def _column_name(path: Path) -> str:
     return name
 
 
-def _partitions(where: Node, layout: IndexLayout) -> dict[_Partition, Span] | None:
-    """None if the clause could match an item in any partition."""
-    spans: dict[_Partition, Span] = {}
-    for terms in _alternatives(where, layout):
-        if not _names_partitions(terms, layout):
-            return None
-        choices = product(*(_choices(each, terms) for each in layout.partition))
-        for values in islice(choices, MAX_PARTITIONS_IN_SELECT + 1):
-            span = _span(layout, values, terms)
-            partition = tuple(map(comparable, values))
-            other = spans.get(partition, span)
-            spans[partition] = Span(min(span.start, other.start), max(span.end, other.end))
-    if len(spans) > MAX_PARTITIONS_IN_SELECT:
-        raise ValidationError("Too many decomposed read operations for a given query.")
-    return spans
-
-
-def _alternatives(where: Node, layout: IndexLayout) -> list[list[Node]]:
-    """Lists of terms. An item that matches the clause matches all the terms of one of them."""
-    terms = terms_of(where, "AND")
-    if not _names_partitions(terms, layout):
-        for term in terms:
-            branches = [terms_of(branch, "AND") + terms for branch in terms_of(term, "OR")]
-            if all(_names_partitions(branch, layout) for branch in branches):
-                return branches
-    return [terms]
-
-
-def _names_partitions(terms: list[Node], layout: IndexLayout) -> bool:
-    return all(_choices(each, terms) for each in layout.partition)
-
-
-def _choices(key: KeyAttribute, terms: list[Node]) -> list[Value]:
-    """The values that an equality or an IN leaves for a key attribute. None, if there is none."""
-    subject = attribute(key.name)
-    for term in terms:
-        if not isinstance(term, Call) or term.name not in ("=", "IN"):
-            continue
-        first, *others = term.operands
-        if term.name == "=" and others[0] == subject:
-            first, others = subject, [first]
-        values = [each.value for each in others if isinstance(each, Constant)]
-        if first == subject and len(values) == len(others):
-            if any(key.type not in value for value in values):
-                raise ValidationError(
-                    "Key attribute's data type should match its data type in table's schema: "
-                    f"Key {key.name}"
-                )
-            return values
-    return []
-
-
-def _span(layout: IndexLayout, partition: tuple[Value, ...], terms: list[Node]) -> Span:
-    tests = {
-        each.name: KeyTest(each.name, "=", (value,))
-        for each, value in zip(layout.partition, partition, strict=True)
-    }
-    span = query_span(layout, tests)
-    candidates = [test for term in terms if (test := as_key_test(term))]
-    for each in layout.sort:
-        usable = [
-            test
-            for test in candidates
-            if test.attribute == each.name and all(value.get(each.type) for value in test.values)
-        ]
-        for test in usable:
-            narrower = query_span(layout, {**tests, each.name: test})
-            span = Span(max(span.start, narrower.start), min(span.end, narrower.end))
-        equality = next((test for test in usable if test.operator == "="), None)
-        if equality is None:
-            break
-        tests[each.name] = equality
-    return span
-
-
-def _order(
-    read: PagedRead, statement: Statement, partitions: dict[_Partition, Span] | None
-) -> None:
+def _order(read: PagedRead, statement: Statement, found: list[Stretch] | None) -> None:
     if statement.where is None:
         raise ValidationError("Must have WHERE clause in the statement when using ORDER BY clause.")
-    if partitions is None:
+    if found is None:
         raise ValidationError(
             "Must have at least one non-optional hash key condition in WHERE clause "
             "when using ORDER BY clause."
@@ -196,11 +117,12 @@ def _order(
         raise ValidationError(
             "ORDER BY can only name the partition key and the sort key, in that order"
         )
-    if len(partitions) > 1 and keys[0] not in ascends:
+    if len({each.partition for each in found}) > 1 and keys[0] not in ascends:
         raise ValidationError(
             "Must have hash key in ORDER BY clause when more than one hash key condition "
             "specified in WHERE clause."
         )
-    in_order = sorted(partitions, reverse=not ascends.get(keys[0], True))
-    read.spans = [partitions[partition] for partition in in_order]
     read.forward = ascends.get(keys[-1], True)
+    in_order = sorted(found, key=lambda each: each.span, reverse=not read.forward)
+    in_order.sort(key=lambda each: each.partition, reverse=not ascends.get(keys[0], True))
+    read.spans = [each.span for each in in_order]

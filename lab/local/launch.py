@@ -27,6 +27,8 @@ from .supervisor import supervising
 
 HEALTH_TIMEOUT_S = 1
 
+_PASSED_ON = (f"{VARIABLE_PREFIX}STREAMS_",)  # settings that name no server
+
 
 @dataclass(frozen=True)
 class LocalCluster:
@@ -77,9 +79,11 @@ def launch(options: Options) -> Iterator[LocalCluster]:
 
 
 def service(name: str, workspace: Workspace, *arguments: str | Path) -> Child:
-    """A `globaltables` command, which the caller's own GLOBALTABLES_* settings cannot redirect."""
+    """A `globaltables` command, which the caller's GLOBALTABLES_* settings cannot redirect."""
     environment = {
-        key: value for key, value in os.environ.items() if not key.startswith(VARIABLE_PREFIX)
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith(VARIABLE_PREFIX) or key.startswith(_PASSED_ON)
     }
     # -P keeps the working folder off sys.path, where a user's module could shadow a library.
     command = [sys.executable, "-P", "-m", "globaltables.lab", *arguments]

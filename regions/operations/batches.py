@@ -42,7 +42,9 @@ async def batch_get_item(call: Call) -> Response:
     """What does not fit in one response is returned as unprocessed."""
     entries: dict[str, Request] = call.request["RequestItems"]
     names = {label: parse_table_name(label, call.store.region) for label in entries}
-    projections = {label: read_projection(entry).projection for label, entry in entries.items()}
+    projections = await call.parsing(
+        lambda: {label: read_projection(entry).projection for label, entry in entries.items()}
+    )
     wanted = [(label, key) for label, entry in entries.items() for key in entry["Keys"]]
     if len(wanted) > MAX_BATCH_GET_KEYS:
         raise ValidationError("Too many items requested for the BatchGetItem call")

@@ -1,8 +1,9 @@
 """What every operation's handler is given."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from ...dynamodb.errors import ResourceNotFoundError
 from ...dynamodb.shapes import Request, Service, check_request, refuse_other_members
@@ -12,6 +13,9 @@ from ...storage.store import Store
 from ...storage.tables import Table
 
 Response = dict[str, Any]
+Result = TypeVar("Result")
+
+MAX_BYTES_PARSED_IN_LOOP = 16 * 1024
 
 
 @dataclass(slots=True)
@@ -21,7 +25,14 @@ class Call:
     request: Request
     traceparent: str | None
     host: bytes  # as the client wrote it
+    size_bytes: int
     table_name: str = ""
+
+    async def parsing(self, parse: Callable[[], Result]) -> Result:
+        """Many long expressions take seconds to parse, and other requests must not wait."""
+        if self.size_bytes <= MAX_BYTES_PARSED_IN_LOOP:
+            return parse()
+        return await asyncio.to_thread(parse)
 
     def name_in(self, request: Request) -> str:
         return parse_table_name(request.get("TableName"), self.store.region)

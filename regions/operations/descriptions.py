@@ -48,6 +48,8 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
             "BillingMode": "PAY_PER_REQUEST",
             "LastUpdateToPayPerRequestDateTime": _changed_at(table, "throughput"),
         }
+    elif definition.was_on_demand:
+        description["BillingModeSummary"] = {"BillingMode": "PROVISIONED"}
     for index in definition.indexes:
         group = "LocalSecondaryIndexes" if index.is_local else "GlobalSecondaryIndexes"
         description.setdefault(group, []).append(_index(table, index, totals))

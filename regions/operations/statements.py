@@ -13,6 +13,7 @@ from ...dynamodb.partiql import planning
 from ...dynamodb.partiql.binding import read_statement
 from ...dynamodb.partiql.pages import next_token, plan_page
 from ...dynamodb.partiql.parser import Statement
+from ...dynamodb.reads import Source
 from ...dynamodb.shapes import Request
 from ...dynamodb.tables import TableDefinition, parse_table_name
 from ...dynamodb.values import Item
@@ -46,14 +47,17 @@ async def execute_statement(call: Call) -> Response:
 
 async def batch_execute_statement(call: Call) -> Response:
     """Each statement succeeds or fails by itself."""
-    requests: list[Request] = call.request["Statements"]
     responses: dict[int, Response] = {}
     entries: dict[int, _Entry] = {}
-    for position, request in enumerate(requests):
-        try:
-            entries[position] = request, _read(call, request)
-        except DynamoDBError as error:
-            responses[position] = {"Error": error.reason()}
+
+    def read_each() -> None:
+        for position, request in enumerate(call.request["Statements"]):
+            try:
+                entries[position] = request, _read(call, request)
+            except DynamoDBError as error:
+                responses[position] = {"Error": error.reason()}
+
+    await call.parsing(read_each)
     if len({statement.verb == "SELECT" for _, statement in entries.values()}) > 1:
         raise ValidationError(
             "Read and write requests together in the same batch is not supported."
@@ -69,11 +73,11 @@ async def batch_execute_statement(call: Call) -> Response:
 
 
 async def execute_transaction(call: Call) -> Response:
-    entries = [
-        (request, _read_in_transaction(call, request, position))
-        for position, request in enumerate(call.request["TransactStatements"])
-    ]
-    statements = [statement for _, statement in entries]
+    requests = call.request["TransactStatements"]
+    statements = await call.parsing(
+        lambda: [_read_in_transaction(call, each, number) for number, each in enumerate(requests)]
+    )
+    entries = zip(requests, statements, strict=True)
     reads = [each.verb == "SELECT" for each in statements]
     if not any(reads):
         parts = [Part(entry[1].table_name, partial(_plan_write, *entry)) for entry in entries]
@@ -136,6 +140,7 @@ def _key(statement: Statement, operation: str, definition: TableDefinition) -> I
             f"Select statements within {operation} must specify the primary key "
             "in the where clause."
         )
+    planning.plan_select(statement, Source(definition))  # refuses what ExecuteStatement would
     return key
 
 

@@ -58,7 +58,7 @@ async def list_tables(call: Call) -> Response:
 
 async def update_table(call: Call) -> Response:
     request = call.request
-    changes = {name for name, value in request.items() if value != []}
+    changes = {name for name, value in request.items() if value not in ([], {})}
     changes -= {"TableName", "AttributeDefinitions"}
     if not changes:
         raise ValidationError(

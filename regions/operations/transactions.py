@@ -43,14 +43,15 @@ class _UnfitItemError(ValidationError):
 
 
 async def transact_write_items(call: Call) -> Response:
-    actions = [_action(call, entry) for entry in call.request["TransactItems"]]
+    entries = call.request["TransactItems"]
+    actions = await call.parsing(lambda: [_action(call, entry) for entry in entries])
     parts = [Part(action.table_name, lambda _, it=action: it) for action in actions]
     return await write_together(call, parts, "TransactItems")
 
 
 async def transact_get_items(call: Call) -> Response:
     gets = [entry["Get"] for entry in call.request["TransactItems"]]
-    projections = [read_projection(get).projection for get in gets]
+    projections = await call.parsing(lambda: [read_projection(get).projection for get in gets])
     parts = [Part(call.name_in(get), lambda _, it=get: it["Key"]) for get in gets]
     images, report = await read_together(call, parts)
     items = (

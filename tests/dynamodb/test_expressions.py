@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from globaltables.dynamodb.errors import ValidationError
-from globaltables.dynamodb.expressions import parser
 from globaltables.dynamodb.expressions.conditions import holds
+from globaltables.dynamodb.expressions.parser import parse_condition
 from globaltables.dynamodb.expressions.reading import ExpressionReader
 from globaltables.dynamodb.values import normalize_item
 from support.running import typed
@@ -195,11 +195,11 @@ def test_bad_substitutions(names, values, message):
 
 
 def test_a_text_is_parsed_once_and_takes_new_values_each_time():
-    parser.parse_condition.cache_clear()
     for number, expected in ((10, True), (11, False)):
         found = read("Condition", "n = :v", ExpressionAttributeValues=typed(**{":v": number}))
         assert holds(found.condition, ITEM) is expected
-    assert parser.parse_condition.cache_info()[:2] == (1, 1)
+    for text in ("n = :v", "n = :v".ljust(4096)):
+        assert parse_condition(text) is parse_condition(text)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import itertools
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from globaltables.dynamodb.actions import Image
@@ -34,6 +34,7 @@ ITEM = item("a", sk=1, name="it's", z=None, l=[1, {"k": 2}], ss={"x"}, order=3)
         ("attribute_type(sk, 'N') AND \"order\" = 3 AND notes IS MISSING -- a comment", True),
         ("sk = 1 OR sk = 2 AND sk = 3", True),
         ("(sk = 1 OR sk = 2) /* another */ AND sk = 3", False),
+        ("contains(ss, 'y') = false AND begins_with(name, 'i') <> false", True),
         ("NAME = 'it''s'", False),
     ],
 )
@@ -58,7 +59,14 @@ def test_parameters_fill_their_places_in_order_and_stay_values():
         ("SELECT * FROM t WHERE a = ?", "Number of parameters"),
         ("SELECT * FROM t WHERE a = 1e999", "Number overflow"),
         ("SELECT * FROM t WHERE a = <<1, 'x'>>", "members of a set"),
-        ("SELECT * FROM t WHERE " + "NOT " * 2000 + "a = 1", "nested more than"),
+        ("SELECT * FROM t WHERE " + "NOT " * 200 + "a = 1", "nested more than"),
+        ("SELECT * FROM t WHERE " + " OR ".join(["a = 1"] * 151), "operator count: 301"),
+        ("SELECT * FROM t WHERE pk = 'a' AND sk = 'text'", "data type should match.*Key sk"),
+        ("SELECT * FROM t WHERE pk IN ['a', 'a']", "Overlapping conditions"),
+        ("SELECT * FROM t WHERE pk.x = 1", "Key attributes must be scalars"),
+        (f"SELECT * FROM t WHERE pk IN ['a', 'b'] AND sk IN {list(range(26))}", "Too many decomp"),
+        ("EXISTS(SELECT * FROM t WHERE pk = 'a' AND sk = 1)", "with additional condition"),
+        ("FROM t WHERE pk = 'a' SET a = 1", "mandatory equality on all key attributes"),
         ("INSERT INTO t VALUE " + "[" * 4000 + "]" * 4000, "nested more than"),
         ("INSERT INTO t VALUE {'pk': 'a', 'pk': 'b'}", "must be distinct"),
         ("INSERT INTO t VALUE {'pk': other}", "Expected a value"),
@@ -96,7 +104,10 @@ def keys_read(where):
     [
         ("pk = 'a'", 4),
         ("pk = 'a' AND sk > 0 AND 3 > sk AND other = 1", 2),
-        ("pk IN ['a', 'b', 'a'] AND sk = 1", 2),
+        ("pk IN ['a', 'b'] AND sk = 1", 2),
+        ("pk = 'a' AND sk IN [0, 3]", 2),
+        ("pk = 'a' AND (sk = 0 OR other = 1)", 4),
+        ("pk IN ['a', 'b'] AND pk = 'a' AND (sk < 1 OR sk > 2)", 2),
         ("(pk = 'a' OR pk = 'b') AND sk < 1", 2),
         ("pk = 'a' AND sk = 0 OR pk = 'b'", 5),
         ("pk = 'a' OR sk = 1", 12),
@@ -109,7 +120,7 @@ def test_a_select_reads_no_more_than_its_keys_allow(where, count):
 TERMS = st.sampled_from(
     [
         *("pk = 'a'", "'b' = pk", "pk IN ['a', 'c']", "pk > 'a'", "pk <> 'b'", "sk = 1", "sk < 2"),
-        *("2 <= sk", "sk BETWEEN 1 AND 2", "sk IN [0, 3]", "sk > 'text'", "other IS MISSING"),
+        *("2 <= sk", "sk BETWEEN 1 AND 2", "sk IN [0, 3]", "other IS MISSING"),
     ]
 )
 CLAUSES = st.recursive(
@@ -124,7 +135,12 @@ CLAUSES = st.recursive(
 @settings(max_examples=300)
 @given(CLAUSES)
 def test_a_select_reads_each_matching_item_exactly_once(where):
-    items, read = keys_read(where)
+    try:
+        items, read = keys_read(where)
+    except ValidationError as error:
+        if "Overlapping" in str(error):
+            reject()
+        raise
     condition = read_statement(f"SELECT * FROM t WHERE {where}", []).where
     assert all(read.count(each) == 1 for each in items if holds(condition, each))
 

@@ -36,7 +36,7 @@ BAD_PUTS = {
     "empty body": (b"", "SerializationException", "not valid JSON"),
     "cut JSON": (put()[:-3], "SerializationException", "not valid JSON"),
     "not UTF-8": (put().replace(b'"a"', b'"\xff"'), "SerializationException", "not valid JSON"),
-    "lone surrogate": (put(Item=item("\ud800")), "SerializationException", "not valid JSON"),
+    "lone surrogate": (put(Item=item("\ud800")), "SerializationException", "surrogate pair"),
     "not an object": (b"[]", "SerializationException", "A list was found"),
     "name is a number": (put(TableName=5), "SerializationException", "A number was found"),
     "item is a list": (put(Item=[]), "SerializationException", "A list was found"),

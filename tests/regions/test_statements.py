@@ -51,7 +51,7 @@ def test_insert_update_and_delete(run):
 
 def test_selects_page_across_partitions_in_order(direct, run):
     direct.put_all(US, "t-1", [item(pk, sk=sk, g=pk * 2, v=1) for pk in "abc" for sk in range(4)])
-    where = "pk IN ['a', 'c'] AND sk > 0 AND sk <> 2 ORDER BY pk DESC, sk DESC"
+    where = "pk IN ['a', 'c'] AND sk IN [1, 3, 2] AND sk <> 2 ORDER BY pk DESC, sk DESC"
     found = all_pages(run, f'SELECT pk, sk FROM "t-1" WHERE {where}', Limit=2)
     assert found == [item(pk, sk=sk) for pk in "ca" for sk in (3, 1)]
     assert len(all_pages(run, 'SELECT * FROM "t-1" WHERE sk < 2', Limit=5)) == 6

@@ -108,8 +108,9 @@ def test_a_disabled_stream_stays_readable_and_the_next_has_its_own_arn(direct):
     assert described["StreamStatus"] == "DISABLED"
 
 
-def test_shards_close_under_writes_and_their_children_go_on(deploy):
-    region = deploy(regions=[US], environment={"GLOBALTABLES_STREAMS_SHARD_LIFETIME": "1s"})
+def test_shards_close_under_writes_and_their_children_go_on(deploy, monkeypatch):
+    monkeypatch.setenv("GLOBALTABLES_STREAMS_SHARD_LIFETIME", "1s")
+    region = deploy(regions=[US])
     region.start(US)
     table, counter = region.local_table(**stream()), itertools.count()
     arn = region.describe(US, table)["LatestStreamArn"]

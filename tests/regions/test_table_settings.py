@@ -1,5 +1,5 @@
 from support import US
-from support.running import index, refused
+from support.running import attribute_definitions, index, refused
 
 
 def units(read, write):
@@ -21,7 +21,12 @@ def test_billing_changes_for_a_table_and_its_indexes(direct):
     assert update(**provisioned, GlobalSecondaryIndexUpdates=of_index) == [1, 3]
     with refused("ValidationException", "will not change"):
         update(**units(1, 2))
+    with refused("ValidationException", "index by-g will not change"):
+        update(GlobalSecondaryIndexUpdates=of_index)
+    with refused("ValidationException", "cannot be redefined"):
+        update(AttributeDefinitions=attribute_definitions(g="N"), **units(5, 2))
     assert update(**units(5, 2)) == [5, 3]
+    assert direct.describe(US, table)["BillingModeSummary"] == {"BillingMode": "PROVISIONED"}
     assert update(BillingMode="PAY_PER_REQUEST") == [0, 0]
     with refused("ValidationException", "Neither ReadCapacityUnits nor"):
         update(**units(1, 2))
