@@ -3,21 +3,24 @@
 import asyncio
 from functools import partial
 
+from ..replicator.membership import Membership
+from ..replicator.peers import Peers
+from ..replicator.sweeper import sweep_tables
 from ..storage.database import Connection
-from ..storage.expiry import keep_sweeping
 from ..storage.index_builder import build_indexes
 from ..storage.janitor import keep_clean
+from ..storage.status import HOUSEKEEPING_LOCK
 from ..storage.store import Store
 from ..storage.workers import Healthy, keep_running
 from ..streams.shards import keep_tending
 from .config import Config
 
 
-async def keep_house(config: Config, store: Store, healthy: Healthy) -> None:
+async def keep_house(config: Config, store: Store, peers: Peers, healthy: Healthy) -> None:
     chores = {
-        "cleaner": partial(keep_clean, store, config.transport == "kafka"),
+        "janitor": partial(keep_clean, store, config.transport == "kafka"),
         "index builder": partial(build_indexes, store),
-        "time to live": partial(keep_sweeping, store),
+        "time to live": partial(sweep_tables, store, Membership(store, peers)),
         "stream shards": partial(keep_tending, store, config.shard_lifetime_s),
     }
 
@@ -27,4 +30,4 @@ async def keep_house(config: Config, store: Store, healthy: Healthy) -> None:
             for name, chore in chores.items():
                 tasks.create_task(keep_running(store.database, name, chore))
 
-    await store.database.run_alone("janitor", run_all)
+    await store.database.run_alone(HOUSEKEEPING_LOCK, run_all)

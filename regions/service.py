@@ -107,7 +107,7 @@ def _workers(
     if "publisher" in roles:
         if topics is not None:
             workers["publisher"] = Publisher(store, topics[store.region]).run
-        workers["janitor"] = partial(keep_house, config, store)
+        workers["housekeeping"] = partial(keep_house, config, store, peers)
     if "replicator" in roles:
         workers["replicator"] = partial(replicate, store, peers, topics)
     return workers

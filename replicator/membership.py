@@ -14,12 +14,13 @@ from ..dynamodb.errors import (
     invalid_parameter,
 )
 from ..dynamodb.table_updates import not_auto_scaled
+from ..dynamodb.tables import TableDefinition
 from ..storage.catalog import with_members, with_stream
 from ..storage.settings import Settings
-from ..storage.status import ReplicaStatus
+from ..storage.status import RegionStatus, ReplicaStatus
 from ..storage.store import Store
 from ..storage.tables import State, Table, new_replica_id, region_of
-from .messages import Invitation, MembersReply, MembersRequest
+from .messages import Invitation, MembersReply, MembersRequest, StatusRequest
 from .peers import PeerError, PeerRefusedError, Peers
 from .tasks import ask_each
 
@@ -50,6 +51,7 @@ class Membership:
             table.table_id, table.name, definition, table.members, table.versions, table.protected
         )
         try:
+            await self._require_able_to_hold(definition, table.name, region)
             joiner = await self._peers[region].call("invite", invitation, str)
         except PeerError as error:
             if isinstance(error, PeerRefusedError) and error.status == NAME_TAKEN:
@@ -122,16 +124,31 @@ class Membership:
         statuses, errors = await ask_each({replica: tell(replica) for replica in table.peers})
         return statuses, list(errors.values())
 
+    async def settled(self, table: Table) -> Table:
+        """The table, unless a replica is being added or removed."""
+        table = await self._up_to_date(table)
+        if table.state is not State.ACTIVE or not table.is_settled:
+            raise _in_use(table)
+        return table
+
+    async def _require_able_to_hold(
+        self, definition: TableDefinition, name: str, region: str
+    ) -> None:
+        """The first release would drop, in silence, the settings that it does not know."""
+        if definition != TableDefinition(definition.keys, stream_view=definition.stream_view):
+            status = await self._peers[region].call("status", StatusRequest(name), RegionStatus)
+            if status.schema_version < 2:
+                raise ValidationError(
+                    f"{region} runs a release that lacks this table's settings; upgrade it first"
+                )
+
     async def _ready_for_change(self, table: Table, region: str) -> Table:
         if region == self._store.region:
             raise ValidationError(
                 "Cannot add, delete, or update the local region through ReplicaUpdates. "
                 "Use CreateTable, DeleteTable, or UpdateTable as required."
             )
-        table = await self._up_to_date(table)
-        if table.state is not State.ACTIVE or not table.is_settled:
-            raise _in_use(table)
-        return table
+        return await self.settled(table)
 
     async def _up_to_date(self, table: Table) -> Table:
         """The last change may have finished without word having reached us."""

@@ -8,7 +8,7 @@ from ..storage.catalog import with_members
 from ..storage.status import ReplicaStatus, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, region_of
-from ..storage.workers import Healthy, keep_running
+from ..storage.workers import Healthy, Job, keep_each_running
 from .backfill import backfill
 from .membership import Membership
 from .peers import PeerError, Peers
@@ -29,24 +29,13 @@ class Steward:
         self._backfills = asyncio.Semaphore(MAX_CONCURRENT_BACKFILLS)
 
     async def run(self, healthy: Healthy) -> None:
-        """Each table has a task of its own, so one that is stuck holds up no other."""
-        tended: set[int] = set()
+        async def jobs() -> dict[object, Job]:
+            return {
+                table.local_id: Job(f"table {table.name}", functools.partial(self._tend, table))
+                for table in await self._catalog.not_agreed()
+            }
 
-        async def tend(table: Table) -> None:
-            work = functools.partial(self._tend, table)
-            await keep_running(self._store.database, f"table {table.name}", work)
-            tended.discard(table.local_id)
-            watch.wake(None)  # it may have changed again just now
-
-        with self._store.signals.watch("catalog") as watch:
-            async with asyncio.TaskGroup() as tasks:
-                while True:
-                    for table in await self._catalog.not_agreed():
-                        if table.local_id not in tended:
-                            tended.add(table.local_id)
-                            tasks.create_task(tend(table))
-                    healthy()
-                    await watch.wait()
+        await keep_each_running(self._store.database, self._store.signals, jobs, healthy)
 
     async def _tend(self, table: Table, healthy: Healthy) -> None:
         poll_s = FIRST_POLL_S
@@ -71,7 +60,9 @@ class Steward:
         if not all(peer in statuses and _agrees(statuses[peer], table) for peer in table.peers):
             return False
         if table.state is State.ACTIVE:
-            return table.is_settled and await self._catalog.mark_agreed(table)
+            # A peer of an earlier release takes no settings, so they wait for its upgrade.
+            is_told = all((each.versions or {}) == table.versions for each in statuses.values())
+            return is_told and table.is_settled and await self._catalog.mark_agreed(table)
         if await self._may_go(table, statuses):
             await self._catalog.change(table, functools.partial(_gone_unless_changed, table))
         return False
@@ -108,7 +99,7 @@ class Steward:
 
 
 def _agrees(status: ReplicaStatus, table: Table) -> bool:
-    return status.members == table.members and status.versions == table.versions
+    return status.members == table.members and status.versions in (None, table.versions)
 
 
 def _gone_unless_changed(judged: Table, current: Table) -> Table:

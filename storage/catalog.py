@@ -21,6 +21,7 @@ from .sql import statements
 from .tables import SHARD_COUNT, Members, State, Table, merge_members
 
 Result = TypeVar("Result")
+Tags = dict[str, str]
 
 MAX_ATTEMPTS_WHILE_CHANGING = 16
 
@@ -100,20 +101,28 @@ class Catalog:
         replica: str,
         settings: Settings,
         members: Members,
-        tags: dict[str, str] | None = None,
+        tags: Tags | None = None,
     ) -> Table:
         definition = settings.definition
         async with self._database.connection() as connection, connection.transaction():
             revision = await connection.fetchval(_SQL["next_revision"])
             now_us = self._clock_us()
             planned = Table(
-                *(0, table_id, name, replica, definition, members, now_us, revision),
-                *(settings.versions, settings.protected, tags or {}),
-                index_states(definition, {}, revision, is_empty=True),
-                now_us // 1000 if definition.stream_view else None,
+                local_id=0,  # the database gives it one
+                table_id=table_id,
+                name=name,
+                replica=replica,
+                members=members,
+                created_at_us=now_us,
+                revision=revision,
+                index_states=index_states(definition, {}, revision, is_empty=True),
+                stream_ms=now_us // 1000 if definition.stream_view else None,
+                **asdict(settings),
             )
             row = await connection.fetchrow(
-                _SQL["create"], SHARD_COUNT, table_id, name, replica, now_us, *_changeable(planned)
+                _SQL["create"],
+                *(SHARD_COUNT, table_id, name, replica, now_us, tags or {}),
+                *_changeable(planned),
             )
             if row is None:
                 raise ResourceInUseError(f"Table already exists: {name}")
@@ -164,6 +173,15 @@ class Catalog:
             return with_members(current, members)
 
         return table if informed(table) == table else await self.change(table, informed)
+
+    async def tags(self, table: Table) -> Tags:
+        return (await self._database.fetch(_SQL["tags"], table.local_id))[0][0]
+
+    async def retag(self, table: Table, edit: Callable[[Tags], Tags]) -> None:
+        """No read or write depends on tags, so this leaves the table's revision as it is."""
+        async with self._database.connection() as connection, connection.transaction():
+            tags = await connection.fetchval(_SQL["lock_tags"], table.local_id)
+            await connection.execute(_SQL["set_tags"], table.local_id, edit(tags))
 
     async def not_agreed(self) -> list[Table]:
         """The tables whose members or settings may not yet be known to all of them."""
@@ -225,7 +243,7 @@ async def _open_stream(connection: Connection, table: Table) -> None:
 
 def _changeable(table: Table) -> tuple[Any, ...]:
     return (
-        *(table.definition, table.members, table.versions, table.protected, table.tags),
+        *(table.definition, table.members, table.versions, table.protected),
         *(table.index_states, table.stream_ms, table.revision),
     )
 

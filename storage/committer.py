@@ -89,7 +89,7 @@ def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
 
 
 async def _save(connection: Connection, batch: Batch) -> None:
-    """The tuples follow the columns of the tables that they go to."""
+    """The tuples, like the fields of `LogEntry`, follow the columns of their tables."""
     items = [
         (*item_id, *astuple(batch.items[item_id].write), batch.items[item_id].known)
         for item_id in batch.changed_items

@@ -4,6 +4,8 @@ Every write keeps an index's entries from the moment the index is defined. So it
 each older item once, under its shard's lock. After a restart the visit begins again, harmlessly.
 """
 
+import asyncio
+
 from msgspec.structs import replace
 
 from .batch import ItemId, StaleCatalogError
@@ -12,28 +14,49 @@ from .local_writes import FillIndex
 from .sql import statements
 from .store import Store
 from .tables import State, Table
-from .workers import Healthy
+from .workers import Healthy, Job, keep_each_running
 
 MAX_ITEMS_PER_STEP = 500
 
 _SQL = statements("reads")
 
 
+async def build_indexes(store: Store, healthy: Healthy) -> None:
+    turn = asyncio.Lock()  # builds take turns, to leave the database to requests
+
+    async def jobs() -> dict[object, Job]:
+        await store.catalog.refresh()
+        return {
+            state.index_id: Job(
+                f"index {name} of {table.name}", _Build(store, table, name, turn).run
+            )
+            for table in store.catalog.tables()
+            for name, state in table.index_states.items()
+            if not state.is_built
+        }
+
+    await keep_each_running(store.database, store.signals, jobs, healthy)
+
+
 class _Build:
-    def __init__(self, store: Store, table: Table, name: str) -> None:
+    def __init__(self, store: Store, table: Table, name: str, turn: asyncio.Lock) -> None:
         self._store = store
         self._table = table
         self._name = name
+        self._turn = turn
         self._index_id = table.index_states[name].index_id
         self._after = ItemId(table.local_id, 0, b"", b"")
         self._step_size = MAX_ITEMS_PER_STEP
 
-    async def step(self) -> None:
+    async def run(self, healthy: Healthy) -> None:
+        while self._is_unbuilt(table := self._store.catalog.latest(self._table)):
+            async with self._turn:
+                await self._step(table)
+            healthy()
+
+    async def _step(self, table: Table) -> None:
         store = self._store
         rows = await store.database.fetch(_SQL["item_ids"], *self._after, self._step_size)
-        table = store.catalog.latest(self._table)
-        if not self._is_wanted(table):
-            return
         if not rows:
             await store.catalog.change(table, self._finished)
             return
@@ -48,31 +71,14 @@ class _Build:
             self._after = item_ids[-1]
             self._step_size = min(2 * self._step_size, MAX_ITEMS_PER_STEP)
 
-    def _is_wanted(self, table: Table) -> bool:
+    def _is_unbuilt(self, table: Table) -> bool:
         state = table.index_states.get(self._name)
-        return table.state is not State.LEFT and bool(state and state.index_id == self._index_id)
+        if state is None or table.state is State.LEFT:
+            return False
+        return state.index_id == self._index_id and not state.is_built
 
     def _finished(self, table: Table) -> Table:
-        if not self._is_wanted(table):
+        if not self._is_unbuilt(table):
             return table
         built = replace(table.index_states[self._name], is_built=True)
         return replace(table, index_states={**table.index_states, self._name: built})
-
-
-async def build_indexes(store: Store, healthy: Healthy) -> None:
-    """Builds take turns, so a small table does not wait for a large one."""
-    builds: dict[int, _Build] = {}
-    with store.signals.watch("catalog") as watch:
-        while True:
-            await store.catalog.refresh()
-            builds = {
-                state.index_id: builds.get(state.index_id) or _Build(store, table, name)
-                for table in store.catalog.tables()
-                for name, state in table.index_states.items()
-                if not state.is_built
-            }
-            for build in builds.values():
-                await build.step()
-            healthy()
-            if not builds:
-                await watch.wait()

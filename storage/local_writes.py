@@ -126,25 +126,31 @@ class Transaction(BatchWrite):
         return decisions
 
 
+class Expired(NamedTuple):
+    """An item, and the write in it that has expired."""
+
+    item_id: ItemId
+    replica: str
+    number: int
+
+
 @dataclass(slots=True)
 class Expire(Mutation[None]):
-    """Deletes items, each only if it still holds the write that was found to have expired."""
-
     table: Table
-    found: dict[ItemId, tuple[str, int]]
+    found: list[Expired]
 
     def tables(self) -> Sequence[Table]:
         return (self.table,)
 
     def items(self) -> Sequence[ItemId]:
-        return list(self.found)
+        return [each.item_id for each in self.found]
 
     def apply(self, batch: Batch) -> None:
-        for item_id in self.found:
+        for item_id in self.items():
             batch.shard(self.table, item_id.shard)
-        for item_id, name in self.found.items():
+        for item_id, replica, number in self.found:
             stored = batch.items.get(item_id)
-            if stored and (stored.write.replica, stored.write.number) == name:
+            if stored and (stored.write.replica, stored.write.number) == (replica, number):
                 batch.write(self.table, item_id, stored.write.key, ABSENT, expired=True)
 
 

@@ -73,13 +73,15 @@ class Reader:
             while True:
                 wanted = min(limit - len(rows), MAX_ROWS_PER_FETCH)
                 fetched = await self._fetch(table, read, span, wanted, room_bytes)
-                rows += [Row(row[1], row[2], row[3]) for row in fetched]
-                room_bytes -= sum(row[2] for row in fetched)
+                rows += [Row(row["image"], row["size"], row["entry_size"]) for row in fetched]
+                room_bytes -= sum(row["size"] for row in fetched)
                 if len(rows) == limit or room_bytes <= 0:
                     return Page(rows, is_full=True)
                 if len(fetched) < wanted:
                     break
-                span = span.beyond(Position(*fetched[-1][4:]), forward=read.forward)
+                span = span.beyond(
+                    Position(*map(fetched[-1].get, Position._fields)), forward=read.forward
+                )
         return Page(rows, is_full=False)
 
     async def _fetch(
@@ -100,9 +102,9 @@ class Reader:
         rows = await self._database.fetch(
             statement, table.local_id, shard, count, room_bytes, *bounds
         )
-        if not rows or rows[0][0] != table.revision:
+        if not rows or rows[0]["revision"] != table.revision:
             raise StaleCatalogError(table.name)
-        return rows if rows[0][1] is not None else []
+        return [row for row in rows if row["image"] is not None]
 
     async def _get_many(self, wanted: list[tuple[int, ItemId]]) -> list[Image | Exception]:
         columns = zip(*(item_id for _, item_id in wanted), strict=True)

@@ -14,6 +14,7 @@ from ..dynamodb.tables import TableDefinition
 Versions = dict[str, tuple[int, str]]
 """For each setting that was ever set: a time, and the replica that set it."""
 
+_NEVER = (0, "")
 _INDEX = "index/"
 _PROTECTED = "protected/"
 
@@ -31,13 +32,13 @@ def stamped(before: Settings, after: Settings, now_us: int, replica: str) -> Ver
     versions = dict(before.versions)
     for name in (*old, *new):
         if old.get(name) != new.get(name):
-            last_us, _ = before.versions.get(name, (0, ""))
+            last_us, _ = before.versions.get(name, _NEVER)
             versions[name] = max(now_us, last_us + 1), replica
     return versions
 
 
 def newer_versions(versions: Versions, others: Versions) -> Versions:
-    return {name: each for name, each in versions.items() if each > others.get(name, (0, ""))}
+    return {name: each for name, each in versions.items() if each > others.get(name, _NEVER)}
 
 
 def merge_settings(ours: Settings, theirs: Settings) -> Settings:
@@ -46,12 +47,27 @@ def merge_settings(ours: Settings, theirs: Settings) -> Settings:
         return ours
     their_values = _flatten(theirs)
     values = _flatten(ours) | {name: their_values.get(name) for name in newer}
+    versions = ours.versions | newer
+    _remove_clashing_indexes(values, versions)
     present = {name: value for name, value in values.items() if value is not None}
     fields = {name: present[name] for name in TableDefinition.__struct_fields__ if name in present}
     indexes = tuple(value for name, value in present.items() if name.startswith(_INDEX))
     protected = (name.removeprefix(_PROTECTED) for name in present if name.startswith(_PROTECTED))
     definition = TableDefinition(**fields, indexes=indexes)
-    return Settings(definition, frozenset(protected), ours.versions | newer)
+    return Settings(definition, frozenset(protected), versions)
+
+
+def _remove_clashing_indexes(values: dict[str, Any], versions: Versions) -> None:
+    """Two regions can give an attribute two types, and then no write of it would be valid."""
+    names = [name for name, value in values.items() if name.startswith(_INDEX) and value]
+    types: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: (versions.get(name, _NEVER), name), reverse=True):
+        wanted = {each.name: each.type for each in values[name].layout.attributes}
+        if all(types.get(attribute, kind) == kind for attribute, kind in wanted.items()):
+            types |= wanted
+        else:  # by a version that every region arrives at
+            time_us, replica = versions.get(name, _NEVER)
+            values[name], versions[name] = None, (time_us + 1, replica)
 
 
 def _flatten(settings: Settings) -> dict[str, Any]:

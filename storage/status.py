@@ -7,14 +7,17 @@ from msgspec import Struct
 
 from .database import Database
 from .faults import paused_origins
+from .migrations import SCHEMA_VERSION
 from .settings import Versions
 from .sql import statements
 from .tables import Members, State
 from .versions import Positions
 
+HOUSEKEEPING_LOCK = "housekeeping"
+
 _SQL = statements("status")
-# The janitor stands for its role, because on the direct transport nothing else of it runs.
-_ROLE_OF_LOCK = {"janitor": "publisher", "replicator": "replicator"}
+# Housekeeping stands for its role, because on the direct transport nothing else of it runs.
+_ROLE_OF_LOCK = {HOUSEKEEPING_LOCK: "publisher", "replicator": "replicator"}
 
 
 class ShardStatus(Struct, frozen=True):
@@ -30,7 +33,7 @@ class ReplicaStatus(Struct, frozen=True):
     replica: str
     members: Members
     shards: list[ShardStatus]
-    versions: Versions = {}
+    versions: Versions | None = None  # none from a release that shares no settings
     unbuilt_indexes: list[str] = []
 
     @property
@@ -50,6 +53,7 @@ class RegionStatus(Struct, frozen=True):
     counters: dict[str, dict[str, int]]  # by origin region
     paused_origins: frozenset[str]
     problems: dict[str, str]  # by worker
+    schema_version: int = 1
 
 
 async def replica_statuses(database: Database, replica: str | None = None) -> list[ReplicaStatus]:
@@ -82,4 +86,5 @@ async def region_status(database: Database, table_name: str | None) -> RegionSta
         counters[origin][counter] = total
     problems = {row[0]: row[1] for row in await database.fetch(_SQL["problems"])}
     problems |= dict.fromkeys(await vacant_roles(database), "no process has this role")
-    return RegionStatus(replicas, dict(counters), await paused_origins(database), problems)
+    paused = await paused_origins(database)
+    return RegionStatus(replicas, dict(counters), paused, problems, SCHEMA_VERSION)

@@ -42,7 +42,6 @@ class Table(Struct, frozen=True):
     revision: int
     versions: Versions = {}
     protected: frozenset[str] = frozenset()
-    tags: dict[str, str] = {}
     index_states: dict[str, IndexState] = {}
     stream_ms: int | None = None  # when its latest stream was enabled
 

@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
 from .database import Database, DatabaseUnavailableError
+from .signals import Signals
 from .sql import statements
 
 Healthy = Callable[[], None]
@@ -42,6 +44,40 @@ async def keep_running(
     problem.clear()
     with suppress(DatabaseUnavailableError):
         await problem.record()
+
+
+class Job(NamedTuple):
+    name: str
+    work: Callable[[Healthy], Awaitable[None]]
+
+
+async def keep_each_running(
+    database: Database,
+    signals: Signals,
+    find_jobs: Callable[[], Awaitable[dict[object, Job]]],
+    healthy: Healthy,
+) -> None:
+    """Looks for jobs when the catalog changes. Each has a task, so none holds up another."""
+    running: set[object] = set()
+
+    async def run(key: object, job: Job) -> None:
+        await keep_running(database, *job)
+        running.discard(key)
+        watch.wake(None)  # it may be needed again already
+
+    async def look(found: Healthy) -> None:
+        while True:
+            for key, job in (await find_jobs()).items():
+                if key not in running:
+                    running.add(key)
+                    tasks.create_task(run(key, job))
+            found()
+            await watch.wait()
+
+    with signals.watch("catalog") as watch:
+        async with asyncio.TaskGroup() as tasks:
+            healthy()
+            await keep_running(database, "catalog", look)
 
 
 class _Problem:

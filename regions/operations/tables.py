@@ -67,6 +67,7 @@ async def update_table(call: Call) -> Response:
             "in UpdateTable"
         )
     if "ReplicaUpdates" not in changes:
+        await call.membership.settled(await call.existing_table())
         table = await _configure(call, lambda current: _updated(current, request))
     elif len(changes) > 1:
         raise invalid_parameter("Replica modification must be the only operation in the request")

@@ -1,7 +1,5 @@
 """TagResource, UntagResource and ListTagsOfResource. Tags stay in their region."""
 
-from msgspec.structs import replace
-
 from ...dynamodb.errors import AccessDeniedError, ResourceNotFoundError, ValidationError
 from ...dynamodb.tables import is_table_arn, parse_table_name
 from ...dynamodb.tags import with_tags
@@ -13,7 +11,7 @@ async def tag_resource(call: Call) -> Response:
     table, listed = await _tagged_table(call), call.request["Tags"]
     if not listed:
         raise ValidationError("Atleast one Tag needs to be provided as Input.")
-    await call.store.catalog.change(table, lambda it: replace(it, tags=with_tags(it.tags, listed)))
+    await call.store.catalog.retag(table, lambda tags: with_tags(tags, listed))
     return {}
 
 
@@ -21,11 +19,9 @@ async def untag_resource(call: Call) -> Response:
     table, unwanted = await _tagged_table(call), set(call.request["TagKeys"])
     if not unwanted:
         raise ValidationError("Atleast one Tag Key needs to be provided as Input.")
-
-    def untagged(it: Table) -> Table:
-        return replace(it, tags={key: text for key, text in it.tags.items() if key not in unwanted})
-
-    await call.store.catalog.change(table, untagged)
+    await call.store.catalog.retag(
+        table, lambda tags: {key: text for key, text in tags.items() if key not in unwanted}
+    )
     return {}
 
 
@@ -43,7 +39,8 @@ async def list_tags(call: Call) -> Response:
             "Access is denied: dynamodb:ListTagsOfResource on resource: "
             f"{call.request['ResourceArn']}; this region has never held that table"
         ) from None
-    return {"Tags": [{"Key": key, "Value": value} for key, value in table.tags.items()]}
+    tags = await call.store.catalog.tags(table)
+    return {"Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}
 
 
 async def _tagged_table(call: Call) -> Table:

@@ -14,6 +14,9 @@ def scripts() -> dict[int, str]:
     return dict(sorted((int(file.name[:4]), file.read_text("utf-8")) for file in files))
 
 
+SCHEMA_VERSION = max(scripts())
+
+
 async def migrate(connection: asyncpg.Connection) -> None:
     """Applies what is missing, all or nothing. Several processes may call this at once."""
     available = scripts()

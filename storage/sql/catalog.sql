@@ -16,8 +16,8 @@ SELECT * FROM tables WHERE local_id = $1;
 -- name: create
 WITH created AS (
     INSERT INTO tables (
-        table_id, name, replica, created_at_us,
-        definition, members, versions, protected, tags, index_states, stream_ms, revision
+        table_id, name, replica, created_at_us, tags,
+        definition, members, versions, protected, index_states, stream_ms, revision
     )
     VALUES ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
     ON CONFLICT DO NOTHING
@@ -34,12 +34,21 @@ SELECT FROM shards WHERE local_id = $1 ORDER BY shard FOR UPDATE;
 
 -- name: update
 WITH its_shards AS (
-    UPDATE shards SET revision = $10 WHERE local_id = $1
+    UPDATE shards SET revision = $9 WHERE local_id = $1
 )
 UPDATE tables
-SET (dropped, definition, members, versions, protected, tags, index_states, stream_ms, revision)
-    = ($2, $3, $4, $5, $6, $7, $8, $9, $10), agreed = false
+SET (dropped, definition, members, versions, protected, index_states, stream_ms, revision)
+    = ($2, $3, $4, $5, $6, $7, $8, $9), agreed = false
 WHERE local_id = $1;
+
+-- name: tags
+SELECT tags FROM tables WHERE local_id = $1;
+
+-- name: lock_tags
+SELECT tags FROM tables WHERE local_id = $1 FOR NO KEY UPDATE;
+
+-- name: set_tags
+UPDATE tables SET tags = $2 WHERE local_id = $1;
 
 -- name: not_agreed
 SELECT local_id FROM tables WHERE NOT agreed AND NOT dropped;

@@ -12,8 +12,8 @@ WHERE (local_id, shard) = ($1, $2)
 ORDER BY bytes_before;
 
 -- name: query_table
--- Queries and scans are apart because a B-tree scan only stops on the first column that is not
--- tested for equality.
+-- In partition $5, the sort keys from $6 up to $7. Queries and scans are apart because a B-tree scan
+-- only stops on the first column that is not tested for equality.
 SELECT partition_hash, sort_key, ''::bytea AS item_hash, image, size, size AS entry_size
 FROM items
 WHERE (local_id, shard, partition_hash) = ($1, $2, $5) AND sort_key >= $6 AND sort_key < $7
@@ -22,6 +22,7 @@ ORDER BY sort_key {order}
 LIMIT $3;
 
 -- name: scan_table
+-- From the key ($5, $6) up to the partition $7.
 SELECT partition_hash, sort_key, ''::bytea AS item_hash, image, size, size AS entry_size
 FROM items
 WHERE (local_id, shard) = ($1, $2) AND (partition_hash, sort_key) >= ($5, $6)
@@ -30,6 +31,7 @@ ORDER BY partition_hash, sort_key
 LIMIT $3;
 
 -- name: query_index
+-- In partition $7 of index $5, from ($8, $9) up to ($10, $11).
 -- The item is read if the entry has no image, or if $6 asks for whole items.
 SELECT partition_hash, sort_key, item_hash, coalesce(item.image, entry.image) AS image,
     coalesce(item.size, entry.size) AS size, entry.size AS entry_size
@@ -47,6 +49,7 @@ FROM (
 ) AS item ON true;
 
 -- name: scan_index
+-- The same, from ($7, $8, $9) up to the partition $10.
 SELECT partition_hash, sort_key, item_hash, coalesce(item.image, entry.image) AS image,
     coalesce(item.size, entry.size) AS size, entry.size AS entry_size
 FROM (

@@ -42,19 +42,18 @@ ORDER BY shard, partition_hash, sort_key
 LIMIT $5;
 
 -- name: expired
--- Items whose expiry is from $4 to $5. If one of the peers $8 wrote an item, its expiry must also
--- be before $6, and the write before $7.
+-- Items whose expiry is from $4 to $5, and whose writer is not among $6.
 SELECT local_id, shard, item_partition_hash, item_sort_key, replica, number
 FROM index_entries AS entry, LATERAL (
-    SELECT replica, number, timestamp_us FROM items
+    SELECT replica, number FROM items
     WHERE (local_id, shard, partition_hash, sort_key)
         = ($1, entry.shard, entry.item_partition_hash, entry.item_sort_key)
     LIMIT 1
 ) AS item
 WHERE (local_id, index_id, partition_hash) = ($1, $2, $3) AND sort_key >= $4 AND sort_key < $5
-    AND (replica <> ALL ($8::text[]) OR (sort_key < $6 AND timestamp_us < $7))
+    AND replica <> ALL ($6::text[])
 ORDER BY sort_key
-LIMIT $9;
+LIMIT $7;
 
 -- name: snapshot_shard
 SELECT head, floor_us, checkpoints FROM shards WHERE (local_id, shard) = ($1, $2);

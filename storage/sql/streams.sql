@@ -106,11 +106,12 @@ WHERE (local_id, stream_ms, opened_at_ms, shard) = ($1, $2, $3, $4);
 DELETE FROM stream_shards WHERE closed_at_ms < $1;
 
 -- name: expired
--- With whether the stream is the last thing that keeps a dropped table's log.
+-- With whether the stream is the last thing that keeps a dropped table's log. Such a table's streams
+-- wait until the janitor has done with it, or each could leave the log to the other.
 SELECT local_id, streams.stream_ms, dropped AND streams.stream_ms = tables.stream_ms
-    AND NOT EXISTS (SELECT FROM shards WHERE local_id = streams.local_id)
 FROM streams JOIN tables USING (local_id)
-WHERE closed_at_ms < $1;
+WHERE closed_at_ms < $1
+    AND NOT (dropped AND EXISTS (SELECT FROM shards WHERE local_id = streams.local_id));
 
 -- name: forget
 DELETE FROM streams WHERE (local_id, stream_ms) = ($1, $2);

@@ -105,7 +105,7 @@ def test_no_acknowledged_write_is_lost(either):
     overwritten |= in_any_region(
         "old_image",
         "changes",
-        "own AND convert_from(new_image, 'UTF8')::json #>> '{v,S}' = ANY ($2)",
+        """own AND substring(convert_from(new_image, 'UTF8') FROM '"v":{"S":"(.*?)"') = ANY ($2)""",
         list(workload.uncertain),
     )
     assert workload.acknowledged.keys() - final - overwritten - beaten == set()

@@ -76,6 +76,8 @@ def test_a_replica_that_is_still_joining_takes_no_item_requests(direct):
         direct.put(EU, table, "b")
     with pytest.raises(direct[US].exceptions.ResourceInUseException):
         direct.change_replica(US, table, "Create", AP)
+    with pytest.raises(direct[US].exceptions.ResourceInUseException):
+        direct[US].update_table(TableName=table, TableClass="STANDARD")
     direct.cluster.heal()
     direct.wait()
     assert direct.scan(EU, table) == [item("a")]

@@ -1,13 +1,9 @@
 from decimal import Decimal
 
-from msgspec.structs import replace
-
 from globaltables.dynamodb.actions import Action
 from globaltables.dynamodb.tables import TableDefinition
-from globaltables.storage.expiry import PEER_GRACE_S, sweep
+from globaltables.storage.expiry import expire, find_expired
 from globaltables.storage.local_writes import LocalWrite
-from globaltables.storage.tables import State
-from support import EU
 from support.running import item
 from support.stores import KEYS, Clock, api_of, create, with_store
 
@@ -36,45 +32,26 @@ def test_only_numbers_from_the_last_five_years_expire(database):
         for pk, expires in (kept | gone).items():
             await put(store, table, pk, expires=expires)
         assert len(await left(store)) == 7  # an expired item is readable until it is deleted
-        assert await sweep(store, table)
+        await expire(store, table, await find_expired(store, table))
         assert await left(store) == {"none", *kept}
-        assert not await sweep(store, table)
+        assert await find_expired(store, table) == []
         clock.now_s += 11
-        await sweep(store, table)
+        await expire(store, table, await find_expired(store, table))
         assert await left(store) == {"none", *kept} - {"soon"}
 
     with_store(database, check, clock_us=clock)
 
 
-def test_an_item_that_is_renewed_during_a_sweep_stays(database):
+def test_an_item_that_is_renewed_after_it_was_found_stays(database):
     clock = Clock()
 
     async def check(store):
-        table, fetch = await create(store, EXPIRING), store.database.fetch
+        table = await create(store, EXPIRING)
         for pk in ("renewed", "not renewed"):
             await put(store, table, pk, expires=clock.now_s - 1)
-
-        async def renew_once_found(*query):
-            rows, store.database.fetch = await fetch(*query), fetch
-            await put(store, table, "renewed", expires=clock.now_s + 100)
-            return rows
-
-        store.database.fetch = renew_once_found
-        await sweep(store, table)
+        found = await find_expired(store, table)
+        await put(store, table, "renewed", expires=clock.now_s + 100)
+        await expire(store, table, found)
         assert await left(store) == {"renewed"}
-
-    with_store(database, check, clock_us=clock)
-
-
-def test_a_peers_item_is_left_to_the_peer_for_a_while(database):
-    clock, peer = Clock(), f"{EU}/1"
-
-    async def check(store):
-        table = await store.catalog.learn(await create(store, EXPIRING), {peer: State.ACTIVE})
-        await put(store, replace(table, replica=peer), "theirs", expires=clock.now_s - 1000)
-        assert not await sweep(store, table)
-        clock.now_s += PEER_GRACE_S + 1
-        await sweep(store, table)
-        assert await left(store) == set()
 
     with_store(database, check, clock_us=clock)

@@ -1,0 +1,102 @@
+"""Decides when a replica may delete its expired items.
+
+An expiry is a new write, so it beats every earlier one. A replica that swept while it was behind
+would delete items that were renewed elsewhere, so it first catches up. And an item is left to the
+replica that wrote it, or all of them would delete it.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from ..storage.batch import StaleCatalogError
+from ..storage.entries import EXPIRY_INDEX
+from ..storage.expiry import expire, find_expired
+from ..storage.status import ReplicaStatus, replica_statuses
+from ..storage.store import Store
+from ..storage.tables import State, Table, region_of
+from ..storage.workers import Healthy, Job, keep_each_running
+from .membership import Membership
+
+SWEEP_INTERVAL_S = 1.0
+PEER_GRACE_S = 60
+"""How long a peer can be silent before expiry goes on without it."""
+
+_CATCH_UP_POLL_S = 0.05
+
+
+async def sweep_tables(store: Store, membership: Membership, healthy: Healthy) -> None:
+    async def jobs() -> dict[object, Job]:
+        await store.catalog.refresh()
+        return {
+            table.local_id: Job(f"expiry in {table.name}", Sweeper(store, membership, table).run)
+            for table in store.catalog.tables()
+            if _has_expiry(table)
+        }
+
+    await keep_each_running(store.database, store.signals, jobs, healthy)
+
+
+class Sweeper:
+    def __init__(self, store: Store, membership: Membership, table: Table) -> None:
+        self._store = store
+        self._membership = membership
+        self._table = table
+        self._cut_off_since_us: dict[str, int] = {}
+
+    async def run(self, healthy: Healthy) -> None:
+        while _has_expiry(self._store.catalog.latest(self._table)):
+            swept = await self.sweep()
+            healthy()
+            if not swept:
+                await asyncio.sleep(SWEEP_INTERVAL_S)
+
+    async def sweep(self) -> bool:
+        """Deletes some expired items. True if there may be more."""
+        table = self._store.catalog.latest(self._table)
+        found = await find_expired(self._store, table)
+        if not found:
+            self._cut_off_since_us = {}
+            return False
+        if table.peers:
+            left_to = await self._consult_peers(table)
+            found = [] if left_to is None else await find_expired(self._store, table, left_to)
+        if found:
+            with suppress(StaleCatalogError):  # the next sweep starts from the new settings
+                await expire(self._store, table, found)
+        await self._store.catalog.refresh()
+        return bool(found)
+
+    async def _consult_peers(self, table: Table) -> list[str] | None:
+        """The peers that see to their own items. None if it is too early to sweep."""
+        statuses, _ = await self._membership.exchange(table)
+        paused, now_us = await self._store.faults.paused_origins(), self._store.clock_us()
+        held = {peer for peer in table.peers if region_of(peer) in paused}
+        self._cut_off_since_us = {
+            peer: self._cut_off_since_us.get(peer, now_us)
+            for peer in table.peers
+            if peer in held or peer not in statuses
+        }
+        given_up = {
+            peer
+            for peer, since_us in self._cut_off_since_us.items()
+            if now_us - since_us >= PEER_GRACE_S * 1_000_000
+        }
+        # A pause is meant to show what a partition does, so it is not waited out.
+        awaited = table.peers.keys() - given_up - held
+        if not awaited <= statuses.keys():
+            return None
+        if not await self._catches_up(table, [statuses[peer] for peer in awaited]):
+            return None
+        return [peer for peer in table.peers.keys() - given_up if table.peers[peer] is State.ACTIVE]
+
+    async def _catches_up(self, table: Table, others: list[ReplicaStatus]) -> bool:
+        for _ in range(round(SWEEP_INTERVAL_S / _CATCH_UP_POLL_S)):
+            (ours,) = await replica_statuses(self._store.database, table.replica)
+            if not any(map(ours.lacks, others)):
+                return True
+            await asyncio.sleep(_CATCH_UP_POLL_S)
+        return False
+
+
+def _has_expiry(table: Table) -> bool:
+    return table.state is State.ACTIVE and EXPIRY_INDEX in table.index_states

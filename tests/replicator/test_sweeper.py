@@ -1,0 +1,61 @@
+import time
+
+from msgspec.structs import replace
+
+from globaltables.dynamodb.actions import Action
+from globaltables.dynamodb.tables import TableDefinition
+from globaltables.replicator.membership import Membership
+from globaltables.replicator.peers import Peers
+from globaltables.replicator.sweeper import PEER_GRACE_S, Sweeper
+from globaltables.storage.local_writes import LocalWrite
+from globaltables.storage.tables import State
+from support import EU, US
+from support.running import item
+from support.stores import KEYS, Clock, api_of, create, with_store
+from support.waiting import eventually
+
+
+def test_a_region_that_was_down_catches_up_before_it_expires_anything(deploy):
+    regions = deploy()
+    regions.start(US)
+    (eu,) = regions.start(EU, roles="api,replicator")  # with no sweeper yet
+    table, past = regions.local_table(), int(time.time()) - 1
+    regions.set_time_to_live(US, table)
+    regions.change_replica(US, table, "Create", EU)
+    regions.wait()
+    renewed = [item(str(number), expires=past + 3600) for number in range(200)]
+    regions.put_all(EU, table, [item(str(number), expires=past) for number in range(201)])
+    regions.wait()
+    regions.kill(eu)
+    regions.put_all(US, table, renewed)
+
+    regions.start(EU)
+    eventually(lambda: not regions.get(US, table, "200"))
+    regions.wait()
+    assert [len(regions.scan(region, table)) for region in (US, EU)] == [200, 200]
+
+
+def test_a_silent_peer_holds_up_expiry_only_for_a_while_and_a_paused_one_not_at_all(database):
+    clock, peer = Clock(), f"{EU}/1"
+
+    async def check(store):
+        table = await create(store, TableDefinition(KEYS, ttl_attribute="expires"))
+        table = await store.catalog.learn(table, {peer: State.ACTIVE})
+        sweeper = Sweeper(store, Membership(store, Peers("test", {})), table)
+        for pk, writer in (("ours", table), ("theirs", replace(table, replica=peer))):
+            put = Action.put("table", item(pk, expires=clock.now_s - 1000))
+            await store.committer.commit(LocalWrite.of(writer, put))
+
+        async def left_after_a_sweep():
+            await sweeper.sweep()
+            found = await api_of(store)("Scan", TableName="table")
+            return {each["pk"]["S"] for each in found["Items"]}
+
+        assert await left_after_a_sweep() == {"ours", "theirs"}
+        await store.faults.pause(EU)
+        assert await left_after_a_sweep() == {"theirs"}
+        await store.faults.heal(EU)
+        clock.now_s += PEER_GRACE_S
+        assert await left_after_a_sweep() == set()
+
+    with_store(database, check, clock_us=clock)
