@@ -5,6 +5,7 @@ Commands import their servers only when they run, so that `status` and its kind 
 
 import logging
 import os
+import secrets
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -19,6 +20,7 @@ from ..regions.errors import SetupError
 from ..regions.settings import (
     LOOPBACK,
     parse_address,
+    parse_lifetime,
     parse_option,
     parse_seconds,
     parse_transport,
@@ -32,6 +34,7 @@ Report = TypeVar("Report")
 
 DOES_NOT_HOLD = 1
 CANNOT_RUN = 2
+MAX_SEED = 10**9
 
 _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -121,6 +124,36 @@ def demo(
 
 
 @app.command()
+def chaos(
+    seed: Annotated[
+        int | None,
+        _option("NUMBER", "Picks the writes and faults.", min=0, max=MAX_SEED, show_default="any"),
+    ] = None,
+    duration: Annotated[str, _option("DURATION", "How long each run's faults last.")] = "60s",
+    transport: Annotated[str, _option("direct|kafka", "How changes travel.")] = "direct",
+    runs: Annotated[int, _option("NUMBER", "Each run takes the next seed.", min=1)] = 1,
+    json: AsJson = False,
+) -> None:
+    """Break a throwaway cluster, and check its promises. Exits 1 unless all runs pass."""
+    _interrupt_on_signals()
+    from .chaos.runner import run_chaos
+    from .chaos.verdicts import Verdict, show_verdict
+
+    first = secrets.randbelow(MAX_SEED) if seed is None else seed
+    duration_s = parse_option("--duration", duration, parse_lifetime)
+    transport = parse_option("--transport", transport, parse_transport)
+    verdicts: list[Verdict] = []
+    for verdict in run_chaos(range(first, first + runs), duration_s, transport):
+        verdicts.append(verdict)
+        if not json:
+            show_verdict(verdict)
+    if json:
+        display.show_json({"runs": verdicts})
+    if any(verdict.result != "pass" for verdict in verdicts):
+        raise typer.Exit(DOES_NOT_HOLD)
+
+
+@app.command()
 def serve(
     region: Annotated[str, _option("NAME", "The region that this process belongs to.")],
     config: ConfigFile = DEFAULT_PATH,
@@ -175,11 +208,25 @@ def wait(
 
 @app.command()
 def verify(
-    table: TableName = None, endpoint: Endpoint = DEFAULT_ENDPOINT, json: AsJson = False
+    table: TableName = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Mend the keys that diverged.")] = False,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
 ) -> None:
     """Check that the replicas hold the same items. Exits 1 if not."""
-    report = Cluster(endpoint).verify(table)
+    report = Cluster(endpoint).verify(table, repair=repair)
     _show(report, json, display.show_verification, holds=report.equal)
+
+
+@app.command()
+def evict(
+    region: Annotated[str, typer.Argument(metavar="REGION")],
+    table: TableName = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Remove a dead region's replicas by force. Writes that only it had are lost."""
+    _show(Cluster(endpoint).evict(region, table), json, display.show_eviction)
 
 
 @fault.command()

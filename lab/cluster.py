@@ -11,7 +11,14 @@ import msgspec
 
 from ..regions.settings import LOOPBACK, Transport, parse_endpoint
 from ..replicator.messages import Refusal
-from ..replicator.reports import ClusterStatus, FaultReport, Verification, WaitReport
+from ..replicator.reports import (
+    ClusterStatus,
+    EvictionReport,
+    FaultReport,
+    Verification,
+    WaitReport,
+)
+from .clients import boto3_client
 
 Report = TypeVar("Report")
 
@@ -70,21 +77,7 @@ class Cluster:
 
     def client(self, region: str) -> Any:
         """A boto3 DynamoDB client for the region, with dummy credentials."""
-        import boto3
-        from botocore.config import Config
-        from botocore.session import Session
-
-        no_file = (None, None, os.devnull, None)
-        without_users_profile = Session(
-            {"profile": (None,) * 4, "config_file": no_file, "credentials_file": no_file}
-        )
-        session = boto3.Session("local", "local", botocore_session=without_users_profile)
-        return session.client(
-            "dynamodb",
-            region_name=region,
-            endpoint_url=self.endpoint,
-            config=Config(proxies={}, defaults_mode="legacy"),  # "auto" would ask EC2's metadata
-        )
+        return boto3_client(self.endpoint, "dynamodb", region)
 
     def status(self, table: str | None = None) -> ClusterStatus:
         query = {} if table is None else {"table": table}
@@ -97,9 +90,14 @@ class Cluster:
         if not report.caught_up:
             raise WaitTimeoutError(report.waiting_for)
 
-    def verify(self, table: str | None = None) -> Verification:
-        """Compares the items that the replicas hold now. Call `wait` first to rule out lag."""
-        return self._call("POST", "verify", Verification, VERIFY_TIMEOUT_S, json={"table": table})
+    def verify(self, table: str | None = None, *, repair: bool = False) -> Verification:
+        """Compares the items that the replicas hold now. With `repair`, mends what has diverged."""
+        request = {"table": table, **({"repair": True} if repair else {})}
+        return self._call("POST", "verify", Verification, VERIFY_TIMEOUT_S, json=request)
+
+    def evict(self, region: str, table: str | None = None) -> EvictionReport:
+        """Removes a dead region's replicas by force. Writes that only it had are lost."""
+        return self._call("POST", "evict", EvictionReport, json={"region": region, "table": table})
 
     def pause(self, origin: str, destination: str) -> FaultReport:
         """Holds changes on their way from one region to another, until healed."""

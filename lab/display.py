@@ -10,7 +10,9 @@ from rich.text import Text
 
 from ..replicator.reports import (
     ClusterStatus,
+    EvictionReport,
     FaultReport,
+    ReplicaReport,
     TableComparison,
     TableReport,
     Verification,
@@ -68,7 +70,14 @@ def show_status(status: ClusterStatus) -> None:
                 for link in status.links
             ],
         )
-    if problems := [f"{each.name}: {text}" for each in status.regions for text in each.problems]:
+    problems = [f"{each.name}: {text}" for each in status.regions for text in each.problems]
+    problems += (
+        f"{link.destination}: could not decode {count(link.undecodable, 'record')} "
+        f"from {link.origin}; it fetches any missing write from there"
+        for link in status.links
+        if link.undecodable
+    )
+    if problems:
         console.print()
         _show_section(("PROBLEMS",), [(Text(problem, "red"),) for problem in problems])
 
@@ -77,6 +86,8 @@ def show_verification(verification: Verification) -> None:
     if not verification.tables:
         console.print("There are no tables to compare.")
     for table in verification.tables:
+        if table.repaired:
+            console.print(f"{table.name}: repaired {count(table.repaired, 'key')}")
         if table.equal:
             items = count(max(table.item_counts.values(), default=0), "item")
             where = ", ".join(table.item_counts)
@@ -104,6 +115,11 @@ def show_healed(report: FaultReport) -> None:
         console.print(f"Open {arrow(link.origin, link.destination)}")
 
 
+def show_eviction(report: EvictionReport) -> None:
+    for table in report.tables:
+        console.print(f"Evicted {report.region} from {table}")
+
+
 def show_json(report: object) -> None:
     print(json.dumps(msgspec.to_builtins(report), indent=2))
 
@@ -113,22 +129,27 @@ def _show_section(headings: Sequence[str], rows: Iterable[Sequence[str | Text]])
 
 
 def _replicas(table: TableReport) -> str:
-    def describe(state: str, item_count: int | None) -> str:
-        items = "no answer" if item_count is None else count(item_count, "item")
-        return items if state == "active" else f"{state}, {items}"
+    def describe(replica: ReplicaReport) -> str:
+        parts = [] if replica.state == "active" else [replica.state]
+        parts += [] if replica.progress_percent is None else [f"{replica.progress_percent}%"]
+        parts += ["no answer" if replica.item_count is None else count(replica.item_count, "item")]
+        return f"{replica.region} ({', '.join(parts)})"
 
-    return ", ".join(
-        f"{each.region} ({describe(each.state, each.item_count)})" for each in table.replicas
-    )
+    return ", ".join(map(describe, table.replicas))
 
 
 def _show_difference(table: TableComparison) -> None:
     sizes = ", ".join(f"{count(n, 'item')} in {region}" for region, n in table.item_counts.items())
     console.print(f"{table.name}: different, {sizes}", style="red")
     for key in table.differing_keys:
-        console.print(f"  {json.dumps(key)}")
-    if table.pending:
+        console.print(f"  {json.dumps(key)}  {'diverged' if key in table.diverged_keys else 'lag'}")
+    if table.lagging:
         console.print(
-            f"  This may be lag, with {count(table.pending, 'change')} still on the way. "
-            "Run `globaltables wait` first."
+            f"  Lag explains {count(table.lagging, 'key')}, with {count(table.pending, 'change')} "
+            "still on the way. Run `globaltables wait` first."
+        )
+    if table.diverged:
+        console.print(
+            f"  Waiting will not mend {count(table.diverged, 'key')}. "
+            "Run `globaltables verify --repair`."
         )

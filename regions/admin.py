@@ -10,10 +10,17 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ..dynamodb.tables import is_table_name
-from ..replicator import comparison, survey
+from ..replicator import comparison, eviction, survey
 from ..replicator.messages import HealRequest, PauseRequest
 from ..replicator.peers import Peers, PeerUnavailableError
-from ..replicator.reports import ClusterStatus, FaultReport, Link, Verification, WaitReport
+from ..replicator.reports import (
+    ClusterStatus,
+    EvictionReport,
+    FaultReport,
+    Link,
+    Verification,
+    WaitReport,
+)
 from ..replicator.tasks import ask_each
 from .config import Config
 from .openapi import openapi_document
@@ -45,6 +52,14 @@ class Wait(TableFilter):
             raise ValueError(f"the timeout must be from 0 to {MAX_WAIT_S} seconds")
 
 
+class Verify(TableFilter):
+    repair: bool = False
+
+
+class Evict(TableFilter, kw_only=True):
+    region: str
+
+
 class Pause(Struct, forbid_unknown_fields=True):
     origin: str
     destination: str
@@ -71,6 +86,7 @@ class AdminApi:
             JsonRoute("GET", f"{PREFIX}/status", self.status),
             JsonRoute("POST", f"{PREFIX}/wait", self.wait),
             JsonRoute("POST", f"{PREFIX}/verify", self.verify),
+            JsonRoute("POST", f"{PREFIX}/evict", self.evict),
             JsonRoute("POST", f"{PREFIX}/faults/pause", self.pause),
             JsonRoute("POST", f"{PREFIX}/faults/isolate", self.isolate),
             JsonRoute("POST", f"{PREFIX}/heal", self.heal),
@@ -97,9 +113,18 @@ class AdminApi:
             survey.wait_until_caught_up(self._peers, request.table, request.timeout_s)
         )
 
-    async def verify(self, request: TableFilter) -> Verification:
-        """Compares the items that the replicas hold now."""
-        return await _of_known_table(comparison.verify(self._peers, request.table))
+    async def verify(self, request: Verify) -> Verification:
+        """Compares the items that the replicas hold now. With `repair`, mends what has diverged."""
+        verifying = comparison.verify(self._peers, request.table, repair=request.repair)
+        return await _of_known_table(verifying)
+
+    async def evict(self, request: Evict) -> EvictionReport:
+        """Removes a dead region's replicas by force. Writes that only it had are lost."""
+        self._require_region(request.region)
+        try:
+            return await eviction.evict(self._peers, request.region, request.table)
+        except eviction.EvictionRefusedError as error:
+            raise HTTPException(409, str(error)) from None
 
     async def pause(self, request: Pause) -> FaultReport:
         """Holds changes on their way from one region to another, until healed."""

@@ -19,6 +19,8 @@ DEFAULT_PATH = Path(__file__).with_name("default.toml")
 VARIABLE_PREFIX = "GLOBALTABLES_"
 MAX_FILE_BYTES = 1024 * 1024
 DEFAULT_SHARD_LIFETIME_S = 4 * 3600
+DEFAULT_LOG_RETENTION_S = 24 * 3600
+DEFAULT_CONFLICT_RETENTION_S = 7 * 24 * 3600
 
 _VARIABLES_OF_OTHERS = {f"{VARIABLE_PREFIX}ENDPOINT", f"{VARIABLE_PREFIX}CACHE_DIR"}
 _logger = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ class Config:
     gateway_listen: Address
     regions: dict[str, RegionConfig]
     shard_lifetime_s: float
+    log_retention_s: float
+    conflict_retention_s: float
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -66,6 +70,12 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     streams = top.section("streams")
     lifetime_s = streams.get("shard_lifetime", settings.parse_lifetime) or DEFAULT_SHARD_LIFETIME_S
     streams.refuse_the_rest()
+    retention = top.section("retention")
+    log_s = retention.get("log", settings.parse_lifetime) or DEFAULT_LOG_RETENTION_S
+    conflicts_s = (
+        retention.get("conflicts", settings.parse_lifetime) or DEFAULT_CONFLICT_RETENTION_S
+    )
+    retention.refuse_the_rest()
     listed = top.section("regions")
     top.refuse_the_rest()
     regions = {name: _region(name, listed.section(name)) for name in listed.values}
@@ -81,7 +91,9 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         # Only a warning: Kubernetes makes such variables for a service called globaltables.
         if name.startswith(VARIABLE_PREFIX) and name not in variables:
             _logger.warning("%s is not a setting; %s", name, suggest(name, sorted(variables)))
-    return Config(path, cluster_id, transport, gateway_listen, regions, lifetime_s)
+    return Config(
+        path, cluster_id, transport, gateway_listen, regions, lifetime_s, log_s, conflicts_s
+    )
 
 
 def _region(name: str, section: "_Section") -> RegionConfig:

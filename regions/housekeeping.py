@@ -6,7 +6,7 @@ from functools import partial
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.sweeper import sweep_tables
-from ..storage.database import Connection
+from ..storage.collection import Retention
 from ..storage.index_builder import build_indexes
 from ..storage.janitor import keep_clean
 from ..storage.status import HOUSEKEEPING_LOCK
@@ -16,15 +16,17 @@ from ..streams.shards import keep_tending
 from .config import Config
 
 
-async def keep_house(config: Config, store: Store, peers: Peers, healthy: Healthy) -> None:
+async def keep_house(
+    config: Config, retention: Retention, store: Store, peers: Peers, healthy: Healthy
+) -> None:
     chores = {
-        "janitor": partial(keep_clean, store, config.transport == "kafka"),
+        "janitor": partial(keep_clean, store, retention, config.transport == "kafka"),
         "index builder": partial(build_indexes, store),
         "time to live": partial(sweep_tables, store, Membership(store, peers)),
-        "stream shards": partial(keep_tending, store, config.shard_lifetime_s),
+        "stream shards": partial(keep_tending, store, config.shard_lifetime_s, retention.log_s),
     }
 
-    async def run_all(_: Connection) -> None:
+    async def run_all() -> None:
         healthy()
         async with asyncio.TaskGroup() as tasks:
             for name, chore in chores.items():

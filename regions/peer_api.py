@@ -10,23 +10,29 @@ from starlette.routing import Route
 
 from ..dynamodb.errors import ResourceInUseError
 from ..replicator import messages
+from ..replicator.applier import item_id_of
 from ..replicator.backfill import serve_snapshot
-from ..replicator.membership import NAME_TAKEN, Membership
+from ..replicator.departures import inherit_conflicts
+from ..replicator.membership import NAME_TAKEN, NO_SUCH_REPLICA, Membership
+from ..replicator.peers import Peers
 from ..storage import digests
+from ..storage.conflicts import ConflictRecord, read_conflicts
+from ..storage.local_writes import Found, Rewrite
 from ..storage.status import RegionStatus, region_status, replica_statuses
 from ..storage.store import Store
-from ..storage.tables import State, Table
+from ..storage.tables import State, Table, is_stranded
 from ..streams import feed
 from .routes import JsonRoute, LineStream
 
 
 class PeerApi:
     def __init__(
-        self, cluster_id: str, store: Store, membership: Membership, stopping: asyncio.Event
+        self, cluster_id: str, store: Store, peers: Peers, stopping: asyncio.Event
     ) -> None:
         self._identity = f"{cluster_id}/{store.region}"
         self._store = store
-        self._membership = membership
+        self._peers = peers
+        self._membership = Membership(store, peers)
         self._stopping = stopping
 
     def routes(self) -> list[Route]:
@@ -37,9 +43,14 @@ class PeerApi:
             "invite": self._invite,
             "members": self._members,
             "snapshot": self._snapshot,
-            "bucket-digests": self._bucket_digests,
-            "item-digests": self._item_digests,
+            "boundaries": self._boundaries,
+            "digests": self._digests,
+            "listing": self._listing,
+            "rewrite": self._rewrite,
+            "conflicts": self._conflicts,
+            "hand-over": self._hand_over,
             "pause": self._pause,
+            "fault": self._fault,
             "heal": self._heal,
         }
         return [
@@ -71,7 +82,18 @@ class PeerApi:
 
     async def _members(self, request: messages.MembersRequest) -> messages.MembersReply:
         table = await self._table(request.replica)
-        table = await self._store.catalog.learn(table, request.members, request.settings)
+        if request.table_id not in (None, table.table_id):  # it was disassociated from that one
+            gone = {table.replica: State.LEFT}
+            return messages.MembersReply(str(request.table_id), table.name, table.replica, gone, [])
+        if request.sender and is_stranded(request.sender, request.members, table.members):
+            raise HTTPException(
+                403,
+                "this replica is stranded: it joined through one that was evicted before any "
+                "other had heard of it; evict it too, and add it again",
+            )
+        table = await self._store.catalog.learn(
+            table, request.members, request.settings, request.sender
+        )
         (status,) = await replica_statuses(self._store.database, request.replica)
         is_agreed = request.settings and request.settings.versions == table.versions
         return messages.MembersReply(
@@ -80,32 +102,68 @@ class PeerApi:
 
     async def _snapshot(self, request: messages.SnapshotRequest) -> LineStream:
         table = await self._table(request.replica)
-        # A recorded joiner keeps this replica from leaving, and so keeps its rows from the janitor.
-        if not table.takes_changes or table.members.get(request.joiner) is not State.JOINING:
+        # A recorded member keeps this replica from leaving, and so keeps its rows from the janitor.
+        if not table.takes_changes or request.joiner not in table.peers:
             raise HTTPException(409, f"{table.name} cannot seed {request.joiner}")
-        return LineStream(serve_snapshot(self._store, table, request.shard), self._stopping)
+        return LineStream(serve_snapshot(self._store, table, request), self._stopping)
 
-    async def _bucket_digests(
-        self, request: messages.BucketDigestsRequest
-    ) -> dict[int, digests.BucketDigest]:
+    async def _boundaries(self, request: messages.BoundariesRequest) -> list[bytes]:
         table = await self._table(request.replica)
-        return await digests.bucket_digests(self._store.database, table)
+        return await digests.boundaries(self._store.database, table, request.shard, request.start)
 
-    async def _item_digests(self, request: messages.ItemDigestsRequest) -> list[digests.ItemDigest]:
+    async def _digests(self, request: messages.DigestsRequest) -> list[digests.RangeDigest]:
+        table, database = await self._table(request.replica), self._store.database
+        return await digests.range_digests(database, table, request.shard, request.boundaries)
+
+    async def _listing(self, request: messages.ListingRequest) -> digests.Listing:
+        table, database = await self._table(request.replica), self._store.database
+        return await digests.listing(database, table, request.shard, request.start, request.end)
+
+    async def _rewrite(self, request: messages.RewriteRequest) -> int:
+        table, store = await self._table(request.replica), self._store
+        if table.state is not State.ACTIVE:
+            return 0
+        found = [Found(item_id_of(table, bytes(r.key)), r.replica, r.number) for r in request.rows]
+        counts = await store.catalog.retrying(
+            lambda: store.committer.commit_in_parts(
+                found, lambda part: Rewrite(store.catalog.latest(table), part)
+            )
+        )
+        return sum(counts)
+
+    async def _conflicts(self, request: messages.ConflictsRequest) -> list[ConflictRecord]:
         table = await self._table(request.replica)
-        return await digests.item_digests(self._store.database, table, request.bucket)
+        return await read_conflicts(self._store.database, table, request.after)
+
+    async def _hand_over(self, request: messages.HandOverRequest) -> messages.HandOverReply:
+        table = await self._staying(request.replica)
+        last = await inherit_conflicts(self._store, self._peers, table, request)
+        await self._staying(request.replica)  # or it may have handed over its own already
+        return messages.HandOverReply(last)
 
     async def _pause(self, request: messages.PauseRequest) -> bool:
-        await self._store.faults.pause(request.origin)
+        await self._store.faults.add(request.origin, "pause")
+        return True
+
+    async def _fault(self, request: messages.FaultRequest) -> bool:
+        await self._store.faults.add(request.origin, request.kind, request.amount)
         return True
 
     async def _heal(self, request: messages.HealRequest) -> bool:
         await self._store.faults.heal(request.origin)
         return True
 
+    async def _staying(self, replica: str) -> Table:
+        table = await self._table(replica)
+        if table.state is not State.ACTIVE:
+            raise HTTPException(409, f"its replica of {table.name} is {table.state}")
+        return table
+
     async def _table(self, replica: str) -> Table:
         await self._store.catalog.refresh()
         table = self._store.catalog.with_replica(replica)
         if table is None:
-            raise HTTPException(404, f"its database does not hold the replica {replica}")
+            raise HTTPException(
+                NO_SUCH_REPLICA, f"its database does not hold the replica {replica}"
+            )
         return table

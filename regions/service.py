@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
+from ..storage.collection import Retention
 from ..storage.database import DatabaseUnavailableError
 from ..storage.status import vacant_roles
 from ..storage.store import Store, WrongDatabaseError, open_store
@@ -22,6 +23,7 @@ from ..storage.workers import Healthy, keep_running
 from ..streams.kafka import Topic
 from ..streams.publisher import Publisher
 from .admin import AdminApi
+from .admission import Admission
 from .api import DynamoDBApi
 from .config import Config, RegionConfig
 from .errors import SetupError
@@ -54,13 +56,15 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
         store = await _open_store(stack, config, region)
         peers = Peers(config.cluster_id, config.endpoints)
 
+        admission = Admission(store, peers)
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
-        for worker in _workers(config, store, peers, roles, topics).items():
+        workers = {"connection": admission.run, **_workers(config, store, peers, roles, topics)}
+        for worker in workers.items():
             stack.callback(tasks.create_task(keep_running(store.database, *worker)).cancel)
 
         if listener:
             if "api" in roles:
-                app = _api_app(config, store, peers, stopping, is_tracing)
+                app = _api_app(config, store, peers, admission, stopping, is_tracing)
             else:
                 app = json_app([_health_route(config, store)])
             await stack.enter_async_context(serving(app, listener))
@@ -103,26 +107,32 @@ async def _open_store(stack: AsyncExitStack, config: Config, region: RegionConfi
 def _workers(
     config: Config, store: Store, peers: Peers, roles: set[Role], topics: dict[str, Topic] | None
 ) -> _Workers:
-    workers: _Workers = {"signals": store.signals.relay}
+    workers: _Workers = {}
+    retention = Retention(config.log_retention_s, config.conflict_retention_s)
     if "publisher" in roles:
         if topics is not None:
             workers["publisher"] = Publisher(store, topics[store.region]).run
-        workers["housekeeping"] = partial(keep_house, config, store, peers)
+        workers["housekeeping"] = partial(keep_house, config, retention, store, peers)
     if "replicator" in roles:
-        workers["replicator"] = partial(replicate, store, peers, topics)
+        workers["replicator"] = partial(replicate, store, peers, topics, retention.interval_s)
     return workers
 
 
 def _api_app(
-    config: Config, store: Store, peers: Peers, stopping: asyncio.Event, is_tracing: bool
+    config: Config,
+    store: Store,
+    peers: Peers,
+    admission: Admission,
+    stopping: asyncio.Event,
+    is_tracing: bool,
 ) -> ASGIApp:
-    membership = Membership(store, peers)
+    api = DynamoDBApi(store, Membership(store, peers), tracing=is_tracing)
     routes = [
         _health_route(config, store),
         *AdminApi(config, peers).routes(),
-        *PeerApi(config.cluster_id, store, membership, stopping).routes(),
+        *PeerApi(config.cluster_id, store, peers, stopping).routes(),
     ]
-    return dynamodb_app(DynamoDBApi(store, membership, tracing=is_tracing).answer, json_app(routes))
+    return dynamodb_app(admission.guarding(api.answer), json_app(routes))
 
 
 def _health_route(config: Config, store: Store) -> Route:

@@ -15,7 +15,7 @@ LOOPBACK = "127.0.0.1"
 MAX_PORT = 65535
 MAX_REGIONS = 16
 
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "": 1}
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
 
 
@@ -100,13 +100,13 @@ def parse_name(text: str) -> str:
 
 
 def parse_seconds(text: str) -> float:
-    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|)", text.strip())
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|d|)", text.strip())
     if match is None:
         raise ValueError("write a duration such as 800ms, 30s or 2m")
     return float(match[1]) * _SECONDS_IN[match[2]]
 
 
 def parse_lifetime(text: str) -> float:
-    if (seconds := parse_seconds(text)) < 1:
-        raise ValueError("write a duration of at least 1s")
+    if not 1 <= (seconds := parse_seconds(text)) <= 3650 * _SECONDS_IN["d"]:
+        raise ValueError("write a duration from 1s to 3650d")
     return seconds

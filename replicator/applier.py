@@ -15,7 +15,7 @@ from ..storage.batch import ItemId, LinkPausedError, Outcome, StaleCatalogError,
 from ..storage.batcher import BatchTooLargeError
 from ..storage.mutations import ApplyRun, Arrival
 from ..storage.store import Store, system_clock_us
-from ..storage.tables import State, Table, region_of
+from ..storage.tables import Table, region_of
 from ..streams.records import Record
 from ..streams.tracing import RecordSpans
 from .tasks import gather_all
@@ -33,11 +33,15 @@ class Source(NamedTuple):
     replica: str
     shard: int
 
+    @classmethod
+    def of(cls, record: Record) -> "Source":
+        return cls(record.table_id, record.replica, record.shard)
+
 
 def group_by_source(records: Iterable[Record]) -> dict[Source, list[Record]]:
     runs: defaultdict[Source, list[Record]] = defaultdict(list)
     for record in records:
-        runs[Source(record.table_id, record.replica, record.shard)].append(record)
+        runs[Source.of(record)].append(record)
     return runs
 
 
@@ -55,8 +59,7 @@ class Applier:
         table = self._store.catalog.with_table_id(source.table_id)
         if region_of(source.replica) != self._origin:
             return None
-        # A writer need not be a known member yet: its record shows that it is one.
-        if table and table.takes_changes and table.members.get(source.replica) is not State.LEFT:
+        if table and table.takes_changes and table.accepts_from(source.replica):
             return table
         return None
 
@@ -108,7 +111,7 @@ class Applier:
                 break
             if item_id.shard != source.shard:
                 break
-            arrivals.append(Arrival(item_id, write, record.traceparent))
+            arrivals.append(Arrival(item_id, write, record.traceparent, record.previous_us))
         return arrivals
 
     async def _commit(

@@ -4,11 +4,13 @@ import asyncio
 from contextlib import aclosing
 
 from ..storage.signals import Watch
+from ..storage.status import ShardStatus
 from ..storage.store import Store
 from ..storage.workers import Healthy
 from ..streams.feed import Cursor
 from ..streams.records import Record
-from .applier import Applier, group_by_source
+from .applier import Source
+from .inbox import Inbox
 from .messages import FollowRequest
 from .peers import Peer, PeerUnavailableError
 from .positions import checkpoints, shared_replicas
@@ -18,10 +20,20 @@ class DirectLink:
     def __init__(self, store: Store, peer: Peer) -> None:
         self._store = store
         self._peer = peer
-        self._applier = Applier(store, peer.region)
+        self.inbox = Inbox(store, peer, "feed")
         self._applying = asyncio.Lock()
+        self._handled: dict[Source, int] = {}
 
-    async def run(self, healthy: Healthy) -> None:
+    def sent(self, status: ShardStatus) -> int:
+        return status.head
+
+    async def lost(self, missing: dict[Source, ShardStatus]) -> dict[Source, int]:
+        return {
+            source: max(status.trimmed, self._handled.get(source, 0))
+            for source, status in missing.items()
+        }
+
+    async def consume(self, healthy: Healthy) -> None:
         """One request covers all shared tables, so it is made again when they change."""
         with self._store.signals.watch("catalog") as watch:
             await self._store.catalog.refresh()
@@ -39,6 +51,7 @@ class DirectLink:
             await self._store.catalog.refresh()
 
     async def _follow(self, shared: dict[str, str], healthy: Healthy) -> None:
+        self._handled = {each: n for each, n in self._handled.items() if each.replica in shared}
         if not shared:
             return healthy()
         applied = await checkpoints(self._store, shared)
@@ -48,6 +61,6 @@ class DirectLink:
             async for records in pages:
                 healthy()
                 async with self._applying:
-                    if await self._applier.apply(group_by_source(records), "feed"):
-                        raise PeerUnavailableError(f"the feed of {self._peer.region} has a gap")
+                    await self.inbox.take(records)
+                self._handled |= {Source.of(each): each.number for each in records}
         raise PeerUnavailableError(f"{self._peer.region} closed its feed")

@@ -1,22 +1,29 @@
-"""Fetches from a peer's feed exactly the writes that Kafka did not deliver.
+"""Fetches from a peer exactly the writes that the transport did not deliver.
 
-It runs beside the consumer, so a gap that cannot be filled holds up no other shard.
+They come from its feed, or from a snapshot if its log no longer has them. Each gap has a task of
+its own beside the consumer, so one that cannot be filled holds up no other shard.
 """
 
 import asyncio
 import logging
 from dataclasses import dataclass, field
+from functools import partial
 
-from ..storage.status import replica_statuses
+from ..storage.batch import LinkPausedError, Way
+from ..storage.status import RegionStatus, replica_statuses
 from ..storage.store import Store
-from ..storage.workers import Healthy
+from ..storage.tables import Table
+from ..storage.workers import Healthy, keep_running
 from ..streams.feed import Cursor
 from ..streams.records import Record
 from .applier import Applier, Source
-from .messages import RangeRequest
-from .peers import Peer
+from .backfill import copy_shard
+from .messages import RangeRequest, StatusRequest
+from .peers import Peer, PeerError
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
+MAX_CONCURRENT_FETCHES = 4
+MAX_CONCURRENT_SNAPSHOTS = 2
 _RECORD_OVERHEAD_BYTES = 1024
 
 _logger = logging.getLogger(__name__)
@@ -25,24 +32,28 @@ _logger = logging.getLogger(__name__)
 @dataclass
 class _Gap:
     until: int  # the last number to fetch
-    held: list[Record] = field(default_factory=list)  # what Kafka has delivered beyond it
+    held: list[Record] = field(default_factory=list)  # what the transport has delivered beyond it
     held_bytes: int = 0
 
 
 class Gaps:
-    def __init__(self, store: Store, peer: Peer, applier: Applier) -> None:
+    def __init__(self, store: Store, peer: Peer, applier: Applier, way: Way) -> None:
         self._store = store
         self._peer = peer
         self._applier = applier
+        self._way: Way = way
         self._gaps: dict[Source, _Gap] = {}
-        self._opened = asyncio.Event()
+        self._opened: asyncio.Queue[Source] = asyncio.Queue()  # holds each open gap once at most
+        self._fetches = asyncio.Semaphore(MAX_CONCURRENT_FETCHES)
+        self._snapshots = asyncio.Semaphore(MAX_CONCURRENT_SNAPSHOTS)
 
     def __contains__(self, source: Source) -> bool:
         return source in self._gaps
 
     def open(self, source: Source, until: int) -> None:
-        self._gaps.setdefault(source, _Gap(until))
-        self._opened.set()
+        if source not in self._gaps:
+            self._gaps[source] = _Gap(until)
+            self._opened.put_nowait(source)
 
     def hold(self, source: Source, records: list[Record]) -> None:
         """Keeps records that came early. Beyond the limit, the feed supplies these as well."""
@@ -56,45 +67,71 @@ class Gaps:
             gap.until = max(gap.until, *(record.number for record in gap.held))
             gap.held, gap.held_bytes = [], 0
 
-    async def fill(self, healthy: Healthy) -> None:
-        while True:
-            self._opened.clear()
-            while self._gaps:
-                for source in list(self._gaps):  # a page each, in turn
-                    await self._advance(source, self._gaps[source])
-                    healthy()
+    async def fill(self, _: Healthy) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                source = await self._opened.get()
+                table = self._store.catalog.with_table_id(source.table_id)
+                name = f"gap in {table and table.name} from {self._peer.region} ({source.shard})"
+                work = partial(self._fill, source, self._gaps[source])
+                tasks.create_task(keep_running(self._store.database, name, work))
+
+    async def _fill(self, source: Source, gap: _Gap, healthy: Healthy) -> None:
+        while table := self._applier.table_for(source):
+            checkpoint = await self._checkpoint(table, source)
+            if checkpoint < gap.until:
+                if not await self._fetch(table, source, gap.until, checkpoint):
+                    break  # dropping the held records loses nothing: the audit finds the real ones
+            elif gap.held:
+                await self._apply_held(table, source, gap)
+            else:
+                break
             healthy()
-            await self._opened.wait()
+        del self._gaps[source]
 
-    async def _advance(self, source: Source, gap: _Gap) -> None:
-        checkpoint = await self._checkpoint(source)
-        if checkpoint is None:
-            del self._gaps[source]
-        elif checkpoint < gap.until:
-            await self._fetch_page(source, gap, checkpoint)
-        elif gap.held:
-            held, gap.held, gap.held_bytes = gap.held, [], 0
-            if beyond := (await self._applier.apply({source: held}, "kafka")).get(source):
-                gap.until = max(gap.until, beyond[0].number - 1)
-                came_meanwhile, gap.held, gap.held_bytes = gap.held, [], 0
-                self.hold(source, beyond + came_meanwhile)
-        else:
-            del self._gaps[source]
+    async def _apply_held(self, table: Table, source: Source, gap: _Gap) -> None:
+        held, gap.held, gap.held_bytes = gap.held, [], 0
+        beyond = (await self._applier.apply({source: held}, self._way)).get(source)
+        if not beyond:
+            return
+        gap.until = max(gap.until, beyond[0].number - 1)
+        if beyond[0].number == await self._checkpoint(table, source) + 1:
+            gap.until = max(gap.until, beyond.pop(0).number)  # it was refused, so ask its origin
+        came_meanwhile, gap.held, gap.held_bytes = gap.held, [], 0
+        if beyond or came_meanwhile:
+            self.hold(source, beyond + came_meanwhile)
 
-    async def _fetch_page(self, source: Source, gap: _Gap, checkpoint: int) -> None:
-        request = RangeRequest(Cursor(source.replica, source.shard, checkpoint), gap.until)
-        records = await self._peer.call("range", request, list[Record])
-        if not records or await self._applier.apply({source: records}, "feed"):
-            # Dropping the held records loses nothing: the audit finds any that were real.
+    async def _fetch(self, table: Table, source: Source, until: int, checkpoint: int) -> bool:
+        """False if the peer never made the next write."""
+        await self._store.faults.wait_until_open(self._peer.region)
+        async with self._fetches:
+            request = RangeRequest(Cursor(source.replica, source.shard, checkpoint), until)
+            records = await self._peer.call("range", request, list[Record])
+            if records and records[0].number == checkpoint + 1:
+                if await self._applier.apply({source: records}, "feed"):
+                    raise PeerError(
+                        f"write {checkpoint + 1} of {source.replica} does not follow the one "
+                        "before it; that region's database may have been rolled back"
+                    )
+                return True
+        if await self._trimmed(table, source) <= checkpoint:
             _logger.warning(
                 "%s has no write %d in shard %d, though its topic implies one",
                 *(source.replica, checkpoint + 1, source.shard),
             )
-            del self._gaps[source]
+            return False
+        try:
+            async with self._snapshots:
+                await copy_shard(self._store, table, source.shard, self._peer, source.replica)
+        except LinkPausedError:
+            await self._store.faults.wait_until_open(self._peer.region)
+        return True
 
-    async def _checkpoint(self, source: Source) -> int | None:
-        if table := self._applier.table_for(source):
-            (status,) = await replica_statuses(self._store.database, table.replica)
-            if status.shards:
-                return status.shards[source.shard].checkpoints.get(source.replica, 0)
-        return None
+    async def _trimmed(self, table: Table, source: Source) -> int:
+        theirs = await self._peer.call("status", StatusRequest(table.name), RegionStatus)
+        found = (each for each in theirs.replicas if each.replica == source.replica)
+        return max((each.shards[source.shard].trimmed for each in found), default=0)
+
+    async def _checkpoint(self, table: Table, source: Source) -> int:
+        (status,) = await replica_statuses(self._store.database, table.replica)
+        return status.shards[source.shard].checkpoints.get(source.replica, 0)

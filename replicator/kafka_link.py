@@ -3,19 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
 
 from ..storage import log
-from ..storage.status import RegionStatus
+from ..storage.status import ShardStatus, count_undecodable
 from ..storage.store import Store
 from ..storage.workers import Healthy
 from ..streams.kafka import BrokerUnavailableError, Message, Topic, TopicReader, has_reached
 from ..streams.records import Record, decode_record
-from .applier import Applier, Source, group_by_source
-from .gaps import Gaps
-from .messages import StatusRequest
+from .applier import Source
+from .inbox import Inbox
 from .peers import Peer
-from .positions import checkpoints, shared_replicas
 
 READ_WAIT_S = 1.0
 SAVE_OFFSETS_EVERY_S = 1.0
@@ -30,8 +27,7 @@ class KafkaLink:
         self._store = store
         self._peer = peer
         self._topic = topic
-        self._applier = Applier(store, peer.region)
-        self.gaps = Gaps(store, peer, self._applier)
+        self.inbox = Inbox(store, peer, "kafka")
         self._reader: TopicReader | None = None
         self._handled: dict[int, int] = {}  # by partition, the offset after the last record done
         self._progressed = asyncio.Event()
@@ -46,18 +42,12 @@ class KafkaLink:
             finally:
                 self._reader = None
 
-    async def audit(self, healthy: Healthy) -> None:
-        """A lost record shows as a gap only once another follows it. This finds the last one."""
-        with self._store.signals.watch("catalog") as watch:
-            while True:
-                await self._store.catalog.refresh()
-                if shared := shared_replicas(self._store, self._peer.region):
-                    theirs = await self._peer.call("status", StatusRequest(), RegionStatus)
-                    if await self._unapplied(shared, theirs) and await self._drained():
-                        for source, published in (await self._unapplied(shared, theirs)).items():
-                            self.gaps.open(source, published)
-                healthy()
-                await watch.wait()
+    def sent(self, status: ShardStatus) -> int:
+        return status.published
+
+    async def lost(self, missing: dict[Source, ShardStatus]) -> dict[Source, int]:
+        is_drained = await self._drained()
+        return {source: status.published for source, status in missing.items() if is_drained}
 
     async def _consume(self, reader: TopicReader, healthy: Healthy) -> None:
         saved, save_at, probe_at = self._handled, 0.0, 0.0
@@ -66,22 +56,15 @@ class KafkaLink:
                 await reader.end_offsets()  # a dead broker reads just like an idle one
                 probe_at = time.monotonic() + PROBE_IDLE_BROKER_EVERY_S
                 healthy()
-            await self._handle(await reader.read(READ_WAIT_S))
+            await self.inbox.take(await self._decode(await reader.read(READ_WAIT_S)))
             self._handled = await reader.offsets()
             self._progressed.set()
             if self._handled != saved and time.monotonic() >= save_at:
                 await log.save_offsets(self._store.database, self._topic.name, self._handled)
                 saved, save_at = self._handled, time.monotonic() + SAVE_OFFSETS_EVERY_S
 
-    async def _handle(self, messages: list[Message]) -> None:
-        runs = group_by_source(self._decode(messages))
-        early = {source: runs.pop(source) for source in list(runs) if source in self.gaps}
-        for source, records in early.items():
-            self.gaps.hold(source, records)
-        for source, records in (await self._applier.apply(runs, "kafka")).items():
-            self.gaps.hold(source, records)
-
-    def _decode(self, messages: list[Message]) -> Iterator[Record]:
+    async def _decode(self, messages: list[Message]) -> list[Record]:
+        records = []
         for message in messages:
             try:
                 record = decode_record(message.value)
@@ -91,23 +74,11 @@ class KafkaLink:
                     "if a write is missing, it will be fetched from %s",
                     *(message.partition, self._topic.name, error, self._peer.region),
                 )
+                await count_undecodable(self._store.database, self._peer.region)
             else:
                 record.traceparent = message.traceparent
-                yield record
-
-    async def _unapplied(self, shared: dict[str, str], theirs: RegionStatus) -> dict[Source, int]:
-        """The peer's last published numbers, where they are beyond our checkpoints."""
-        applied = await checkpoints(self._store, shared)
-        published = {
-            Source(status.table_id, status.replica, number): shard.published
-            for status in theirs.replicas
-            for number, shard in enumerate(status.shards)
-        }
-        return {
-            source: published[source]
-            for source, checkpoint in applied.items()
-            if published.get(source, 0) > checkpoint
-        }
+                records.append(record)
+        return records
 
     async def _drained(self) -> bool:
         """Waits for all that is in the topic now. A broker that is down has not lost anything."""

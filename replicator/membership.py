@@ -7,6 +7,8 @@ maps merge in any order. A request records one step here, and `Steward` sees the
 import asyncio
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from ..dynamodb.errors import (
     ResourceInUseError,
     ServiceUnavailableError,
@@ -26,6 +28,7 @@ from .tasks import ask_each
 
 MAX_SETTLE_WAIT_S = 2.0
 
+NO_SUCH_REPLICA = 404
 NAME_TAKEN = 409
 
 
@@ -72,14 +75,19 @@ class Membership:
         except ResourceInUseError:
             await self._catalog.refresh()
             existing = self._catalog.with_table_id(invitation.table_id)
-            if existing is None or existing.state is State.LEAVING:
+            if existing is None or existing.state not in (State.JOINING, State.ACTIVE):
                 raise
             return existing.replica
         return replica
 
     async def remove_replica(self, table: Table, region: str) -> Table:
-        table = await self._ready_for_change(table, region)
-        leavers = {peer: State.LEAVING for peer in table.peers if region_of(peer) == region}
+        """A replica that was rolled back has nothing sound to give, so it is not waited for."""
+        named = {peer: state for peer, state in table.peers.items() if region_of(peer) == region}
+        if State.ROLLED_BACK in named.values():
+            leavers = dict.fromkeys(named, State.EVICTED)
+        else:
+            table = await self._ready_for_change(table, region)
+            leavers = {peer: State.LEAVING for peer in table.peers if region_of(peer) == region}
         if not leavers:
             raise ValidationError(
                 "Update global table operation failed because one or more replicas were not part "
@@ -93,14 +101,38 @@ class Membership:
         """Stops taking writes. The table goes once its peers have them all."""
 
         def start_leaving(current: Table) -> Table:
+            if current.state is State.ROLLED_BACK:
+                return with_members(current, {current.replica: State.EVICTED})
             if current.replica in current.protected and current.state is State.ACTIVE:
                 raise _protected()
-            if State.JOINING in current.members.values():
+            if State.JOINING in current.members.values() or current.disassociation == "begun":
                 raise _in_use(current)
             state = State.LEAVING if current.peers else State.LEFT
             return with_members(current, {current.replica: state})
 
         return await self._catalog.change(await self._up_to_date(table), start_leaving)
+
+    async def disassociate(self, table: Table, region: str) -> Table:
+        """Leaves as `leave` does, but the table stays, as one of this region alone."""
+        if region != self._store.region:
+            raise invalid_parameter(
+                f"A replica can only be disassociated through its own region, which is {region}"
+            )
+
+        def begin(current: Table) -> Table:
+            if not current.is_settled:
+                raise _in_use(current)
+            if not current.peers:
+                raise invalid_parameter(f"Table {current.name} is not a global table")
+            if current.disassociation == "protected":
+                raise ValidationError(
+                    "The replica is protected against disassociation. "
+                    "Set DisassociationProtectionEnabled to false first."
+                )
+            leaving = with_members(current, {current.replica: State.LEAVING})
+            return replace(leaving, disassociation="begun")
+
+        return await self._catalog.change(await self.settled(table), begin)
 
     async def wait_briefly(self, table: Table) -> None:
         """Gives a change a moment to finish everywhere, so that most callers need not poll."""
@@ -112,17 +144,16 @@ class Membership:
                     await self._catalog.refresh()
                 await self.exchange(table)
 
-    async def exchange(self, table: Table) -> tuple[dict[str, ReplicaStatus], list[PeerError]]:
-        """Tells each peer the members and settings that we know, and learns those that it knows."""
+    async def exchange(self, table: Table) -> tuple[dict[str, ReplicaStatus], dict[str, PeerError]]:
+        return await ask_each({peer: self.tell(table, peer) for peer in table.peers})
 
-        async def tell(replica: str) -> ReplicaStatus:
-            request = MembersRequest(replica, table.members, table.settings)
-            reply = await self._peers[region_of(replica)].call("members", request, MembersReply)
-            await self._catalog.learn(self._catalog.latest(table), reply.members, reply.settings)
-            return reply
-
-        statuses, errors = await ask_each({replica: tell(replica) for replica in table.peers})
-        return statuses, list(errors.values())
+    async def tell(self, table: Table, peer: str) -> ReplicaStatus:
+        """Tells a peer the members and settings that we know, and learns those that it knows."""
+        request = MembersRequest(peer, table.members, table.settings, table.replica, table.table_id)
+        reply = await self._peers[region_of(peer)].call("members", request, MembersReply)
+        if (latest := self._catalog.latest(table)).table_id == table.table_id:
+            await self._catalog.learn(latest, reply.members, reply.settings, sender=peer)
+        return reply
 
     async def settled(self, table: Table) -> Table:
         """The table, unless a replica is being added or removed."""
@@ -159,7 +190,7 @@ class Membership:
 
 
 def _is_changing(table: Table) -> bool:
-    return table.state is not State.LEFT and (not table.is_settled or bool(table.unbuilt_indexes))
+    return not table.state.is_gone and (not table.is_settled or bool(table.unbuilt_indexes))
 
 
 def _protected() -> ValidationError:
@@ -170,9 +201,11 @@ def _protected() -> ValidationError:
 
 
 def _in_use(table: Table) -> ResourceInUseError:
+    is_damaged = State.ROLLED_BACK in table.members.values()
     return ResourceInUseError(
         "Attempt to change a resource which is still in use: "
-        f"a replica of table {table.name} is being added or removed"
+        f"a replica of table {table.name} "
+        f"{'was rolled back; delete it first' if is_damaged else 'is being added or removed'}"
     )
 
 

@@ -5,6 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 
 from ..dynamodb.tables import TableDefinition
+from ..storage.conflicts import WriteName
+from ..storage.digests import ListedRow
+from ..storage.faults import Kind
 from ..storage.settings import Settings, Versions
 from ..storage.status import ReplicaStatus
 from ..storage.tables import Members
@@ -50,6 +53,8 @@ class MembersRequest(Struct):
     replica: str
     members: Members
     settings: Settings | None = None
+    sender: str | None = None
+    table_id: str | None = None
 
 
 class MembersReply(ReplicaStatus, frozen=True):
@@ -61,7 +66,8 @@ class MembersReply(ReplicaStatus, frozen=True):
 class SnapshotRequest(Struct):
     replica: str
     shard: ShardNumber
-    joiner: str
+    joiner: str  # or any other member that asks
+    after: tuple[bytes, bytes] | None = None
 
 
 class SnapshotItem(Struct, array_like=True, gc=False):
@@ -96,21 +102,60 @@ class SnapshotPage(Struct):
     positions: Positions
     floor_us: int
     items: list[SnapshotItem]
+    marks: dict[str, int] = {}
 
 
-class BucketDigestsRequest(Struct):
+class BoundariesRequest(Struct):
     replica: str
+    shard: ShardNumber
+    start: bytes
 
 
-class ItemDigestsRequest(Struct):
+class DigestsRequest(Struct):
     replica: str
-    bucket: Annotated[int, Meta(ge=0, le=255)]
+    shard: ShardNumber
+    boundaries: Annotated[list[bytes], Meta(min_length=2)]
+
+
+class ListingRequest(Struct):
+    replica: str
+    shard: ShardNumber
+    start: bytes
+    end: bytes
+
+
+class RewriteRequest(Struct):
+    replica: str
+    rows: list[ListedRow]
+
+
+class ConflictsRequest(Struct):
+    replica: str
+    after: WriteName
+
+
+class HandOverRequest(Struct):
+    """Asks a replica to fetch a page of a leaver's conflict records."""
+
+    replica: str
+    leaver: str
+    after: WriteName
+
+
+class HandOverReply(Struct):
+    last: WriteName | None  # none if there were no more
 
 
 class PauseRequest(Struct):
     """Pauses the link from `origin` into the region that is called."""
 
     origin: str
+
+
+class FaultRequest(Struct):
+    origin: str
+    kind: Kind
+    amount: Annotated[float, Meta(ge=-86_400, le=86_400)]
 
 
 class HealRequest(Struct):

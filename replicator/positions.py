@@ -13,7 +13,7 @@ def shared_replicas(store: Store, origin: str) -> dict[str, str]:
         for table in store.catalog.tables()
         if table.takes_changes
         for replica in table.peers
-        if region_of(replica) == origin
+        if region_of(replica) == origin and table.accepts_from(replica)
     }
 
 

@@ -1,19 +1,27 @@
 """A region's replicator: a link from each peer, and the steward of its tables."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 
 from ..storage.store import Store
-from ..storage.workers import Healthy, keep_running
+from ..storage.workers import Healthy, Job, keep_running
 from ..streams.kafka import Topic
+from .audit import Audit
+from .collector import Collector
 from .direct_link import DirectLink
 from .kafka_link import KafkaLink
+from .membership import Membership
 from .peers import Peers
 from .steward import Steward
 from .tasks import gather_all
 
 
 async def replicate(
-    store: Store, peers: Peers, topics: Mapping[str, Topic] | None, healthy: Healthy
+    store: Store,
+    peers: Peers,
+    topics: Mapping[str, Topic] | None,
+    audit_interval_s: float,
+    healthy: Healthy,
 ) -> None:
     """Without `topics`, the transport is direct.
 
@@ -21,21 +29,25 @@ async def replicate(
     one stands by.
     """
 
-    async def run_workers(_: object) -> None:
+    async def run_jobs() -> None:
         healthy()
-        workers: dict[str, Callable[[Healthy], Awaitable[None]]] = {
-            "membership": Steward(store, peers).run
-        }
+        jobs, audits = [Job("membership", Steward(store, peers).run)], []
         for origin, peer in peers.items():
             if origin == store.region:
                 continue
-            if topics is None:
-                workers[f"link from {origin}"] = DirectLink(store, peer).run
-            else:
-                link = KafkaLink(store, peer, topics[origin])
-                workers[f"link from {origin}"] = link.consume
-                workers[f"gaps from {origin}"] = link.gaps.fill
-                workers[f"audit of {origin}"] = link.audit
-        await gather_all(keep_running(store.database, *worker) for worker in workers.items())
+            link = (
+                DirectLink(store, peer)
+                if topics is None
+                else KafkaLink(store, peer, topics[origin])
+            )
+            audits.append(Audit(store, Membership(store, peers), peer, link, audit_interval_s))
+            jobs += [
+                Job(f"link from {origin}", partial(link.inbox.consume, link.consume)),
+                Job(f"faults from {origin}", link.inbox.follow_faults),
+                Job(f"gaps from {origin}", link.inbox.gaps.fill),
+                Job(f"audit of {origin}", audits[-1].run),
+            ]
+        jobs.append(Job("tombstones", Collector(store, audits, audit_interval_s).run))
+        await gather_all(keep_running(store.database, *job) for job in jobs)
 
-    await store.database.run_alone("replicator", run_workers)
+    await store.database.run_alone("replicator", run_jobs)

@@ -13,11 +13,15 @@ class RegionReport(Struct, frozen=True):
 
 
 class ReplicaReport(Struct, frozen=True):
-    """`state` is joining, active or leaving. `item_count` is null if the region did not answer."""
+    """`state` is joining, active, leaving or rolled back.
+
+    `item_count` is null if the region did not answer, and `progress_percent` unless it is joining.
+    """
 
     region: str
     state: str
     item_count: int | None
+    progress_percent: int | None = None
 
 
 class TableReport(Struct, frozen=True):
@@ -43,6 +47,7 @@ class LinkReport(Struct, frozen=True):
     applied: AppliedCounts
     duplicates: int
     conflicts: int
+    undecodable: int = 0
 
 
 class ClusterStatus(Struct, frozen=True):
@@ -69,13 +74,20 @@ class WaitReport(Struct, frozen=True):
 
 
 class TableComparison(Struct, frozen=True):
-    """`differing_keys` has the first few, in DynamoDB JSON. `pending` changes may explain them."""
+    """A key that differs is `lagging` if its latest write is still on the way, and else `diverged`.
+
+    The lists have the first few keys, in DynamoDB JSON. `differing_keys` has both kinds.
+    """
 
     name: str
     equal: bool
     item_counts: dict[str, int]
     pending: int
     differing_keys: list[dict[str, Any]]
+    lagging: int = 0
+    diverged: int = 0
+    diverged_keys: list[dict[str, Any]] = []
+    repaired: int = 0
 
 
 class Verification(Struct, frozen=True):
@@ -92,3 +104,8 @@ class FaultReport(Struct, frozen=True):
     """The links that were paused or healed."""
 
     links: list[Link]
+
+
+class EvictionReport(Struct, frozen=True):
+    region: str
+    tables: list[str]

@@ -2,16 +2,23 @@
 
 import asyncio
 import functools
+import uuid
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from ..storage.batch import LinkPausedError
 from ..storage.catalog import with_members
+from ..storage.snapshots import forget_progress
+from ..storage.stability import is_level, may_leave
 from ..storage.status import ReplicaStatus, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, region_of
 from ..storage.workers import Healthy, Job, keep_each_running
 from .backfill import backfill
-from .membership import Membership
-from .peers import PeerError, Peers
+from .departures import hand_over_conflicts, level_with
+from .membership import NO_SUCH_REPLICA, Membership
+from .peers import PeerError, PeerRefusedError, Peers
 
 MAX_CONCURRENT_BACKFILLS = 4
 FIRST_POLL_S = 0.01
@@ -49,30 +56,53 @@ class Steward:
         """True when there is nothing left to do."""
         await self._catalog.refresh()
         table = self._catalog.latest(table)
-        if table.state is State.LEFT:
-            return True
+        if table.state.is_gone:
+            await hand_over_conflicts(self._store, self._peers, table)
+            return await self._catalog.mark_agreed(table)
         statuses, errors = await self._membership.exchange(table)
+        await self._evict_lost_leavers(table, errors)
         table = self._catalog.latest(table)
         if table.state is State.JOINING and await self._join(table, statuses):
             return False
-        if errors:
-            raise errors[0]
-        if not all(peer in statuses and _agrees(statuses[peer], table) for peer in table.peers):
+        for peer in errors.keys() & table.peers.keys():
+            raise errors[peer]
+        statuses = {peer: statuses[peer] for peer in table.peers if peer in statuses}
+        if len(statuses) < len(table.peers) or not all(
+            s.agrees_with(table) for s in statuses.values()
+        ):
             return False
+        if all(each.is_whole for each in (table.state, *table.peers.values())):
+            with suppress(LinkPausedError):
+                await level_with(self._store, self._peers, table, statuses)
+        (ours,) = await replica_statuses(self._store.database, table.replica)
         if table.state is State.ACTIVE:
             # A peer of an earlier release takes no settings, so they wait for its upgrade.
             is_told = all((each.versions or {}) == table.versions for each in statuses.values())
-            return is_told and table.is_settled and await self._catalog.mark_agreed(table)
-        if await self._may_go(table, statuses):
+            is_done = is_told and table.is_settled and is_level([ours, *statuses.values()])
+            return is_done and await self._catalog.mark_agreed(table)
+        if _may_go(ours, statuses):
+            if table.disassociation == "begun":
+                await hand_over_conflicts(self._store, self._peers, table)
             await self._catalog.change(table, functools.partial(_gone_unless_changed, table))
         return False
+
+    async def _evict_lost_leavers(self, table: Table, errors: dict[str, PeerError]) -> None:
+        """A replica that was asked to leave, and whose database was wiped, has nothing to give."""
+        lost = {
+            peer: State.EVICTED
+            for peer, error in errors.items()
+            if table.members[peer] is State.LEAVING
+            and isinstance(error, PeerRefusedError)
+            and error.status == NO_SUCH_REPLICA
+        }
+        await self._catalog.learn(table, lost)
 
     async def _join(self, table: Table, statuses: _Statuses) -> bool:
         """Any full replica that answered can be the source: by answering, it has recorded us."""
         paused = await self._store.faults.paused_origins()
         failure: PeerError | None = None
         for source, status in statuses.items():
-            if status.state not in (State.ACTIVE, State.LEAVING) or region_of(source) in paused:
+            if not status.state.is_whole or region_of(source) in paused:
                 continue
             try:
                 async with self._backfills:
@@ -82,27 +112,33 @@ class Steward:
             except PeerError as error:
                 failure = error
                 continue
-            await self._catalog.learn(table, {table.replica: State.ACTIVE})
+            await self._catalog.change(
+                table, lambda it: with_members(it, {it.replica: State.ACTIVE})
+            )
+            await forget_progress(self._store.database, table)
             return True
         if failure:
             raise failure
         return False
 
-    async def _may_go(self, table: Table, statuses: _Statuses) -> bool:
-        if table.state is State.JOINING:  # its source was deleted before it heard of us
-            return all(state is State.JOINING for state in table.peers.values())
-        (ours,) = await replica_statuses(self._store.database, table.replica)
-        return all(
-            state is not State.JOINING and statuses[peer].lacks(ours) == 0
-            for peer, state in table.peers.items()
-        )
 
-
-def _agrees(status: ReplicaStatus, table: Table) -> bool:
-    return status.members == table.members and status.versions in (None, table.versions)
+def _may_go(ours: ReplicaStatus, statuses: _Statuses) -> bool:
+    if ours.state is State.JOINING:  # its source was deleted before it heard of us
+        return all(each.state is State.JOINING for each in statuses.values())
+    return ours.state is State.LEAVING and may_leave(ours, statuses.values())
 
 
 def _gone_unless_changed(judged: Table, current: Table) -> Table:
     if current.members != judged.members:
         return current
-    return with_members(current, {current.replica: State.LEFT})
+    if current.disassociation != "begun":
+        return with_members(current, {current.replica: State.LEFT})
+    # Under a new id it is another table, whose writes its former peers will never take.
+    return replace(
+        current,
+        table_id=str(uuid.uuid4()),
+        members={current.replica: State.ACTIVE},
+        protected=current.protected & {current.replica},
+        versions={},
+        disassociation="protected",
+    )

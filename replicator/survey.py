@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from itertools import permutations
 
 from ..storage.settings import newer_versions
+from ..storage.stability import is_level
 from ..storage.status import RegionStatus, ReplicaStatus
-from ..storage.tables import Members, State, merge_members, region_of
+from ..storage.tables import ROLLED_BACK, Members, State, is_stranded, merge_members, region_of
 from .messages import StatusRequest
 from .peers import PeerError, Peers, PeerUnavailableError
 from .reports import (
@@ -26,6 +27,9 @@ STATUS_TIMEOUT_S = 3.0
 FIRST_POLL_S = 0.005
 MAX_POLL_S = 0.1
 
+_LOST = "this region's database has lost its replica; delete the replica, and add it again"
+_STRANDED = "this replica is stranded, as no other knows it; evict it, and add it again"
+
 
 class UnknownTableError(Exception):
     pass
@@ -39,7 +43,13 @@ class SurveyedTable:
 
     @property
     def replicas(self) -> Members:
-        return {each: state for each, state in self.members.items() if state is not State.LEFT}
+        return {each: state for each, state in self.members.items() if not state.is_gone}
+
+    def is_stranded(self, replica: str) -> bool:
+        ours, others = self.statuses[replica], self.statuses.keys() - {replica}
+        return bool(others) and all(
+            is_stranded(replica, ours.members, self.statuses[other].members) for other in others
+        )
 
     def pending(self, origin: str | None = None, destination: str | None = None) -> int:
         return sum(
@@ -75,6 +85,12 @@ async def take_survey(peers: Peers, table_name: str | None) -> Survey:
             table = tables.setdefault(status.table_id, SurveyedTable(status.name))
             table.members = merge_members(table.members, status.members)
             table.statuses[status.replica] = status
+    for (
+        table
+    ) in tables.values():  # an evicted replica that has yet to hear of it counts for nothing
+        table.statuses = {
+            key: each for key, each in table.statuses.items() if key in table.replicas
+        }
     return Survey(regions, errors, tables)
 
 
@@ -140,6 +156,10 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
                 yield f"{table.name}: {survey.why_silent(replica)}"
             elif state is State.JOINING:
                 yield f"{table.name}: {region_of(replica)} is still joining"
+            elif state is State.ROLLED_BACK:
+                yield f"{table.name}: {region_of(replica)} was rolled back"
+        if not is_level(table.statuses.values()):
+            yield f"{table.name}: the replicas are not yet level on an evicted one's writes"
         for status in table.statuses.values():
             for name in status.unbuilt_indexes:
                 yield f"{table.name}: {region_of(status.replica)} is still building index {name}"
@@ -162,16 +182,25 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
 def _problems(survey: Survey, region: str) -> list[str]:
     if region in survey.errors:
         return [str(survey.errors[region])]
-    lost = [
-        f"table {table.name}: this region's database has lost its replica"
+    of_tables = [
+        f"table {table.name}: {trouble}"
         for table in survey.tables.values()
-        for replica, state in table.members.items()
-        if region_of(replica) == region and state is State.ACTIVE and replica not in table.statuses
+        for replica in table.replicas
+        if region_of(replica) == region and (trouble := _trouble(table, replica))
     ]
     workers_by_message: defaultdict[str, list[str]] = defaultdict(list)
     for worker, message in survey.regions[region].problems.items():
         workers_by_message[message].append(worker)
-    return lost + [f"{', '.join(names)}: {text}" for text, names in workers_by_message.items()]
+    return of_tables + [f"{', '.join(names)}: {text}" for text, names in workers_by_message.items()]
+
+
+def _trouble(table: SurveyedTable, replica: str) -> str | None:
+    if replica not in table.statuses:
+        is_lost = table.members[replica] in (State.ACTIVE, State.ROLLED_BACK)
+        return _LOST if is_lost else None
+    if table.members[replica] is State.ROLLED_BACK:
+        return ROLLED_BACK
+    return _STRANDED if table.is_stranded(replica) else None
 
 
 def _table_report(table: SurveyedTable) -> TableReport:
@@ -179,10 +208,16 @@ def _table_report(table: SurveyedTable) -> TableReport:
         status = table.statuses.get(replica)
         return sum(shard.item_count for shard in status.shards) if status else None
 
+    def progress_percent(replica: str) -> int | None:
+        copied, most = item_count(replica), max(item_count(each) or 0 for each in table.replicas)
+        if table.replicas[replica] is not State.JOINING or copied is None:
+            return None
+        return min(99, 100 * copied // max(most, 1))
+
     return TableReport(
         table.name,
         [
-            ReplicaReport(region_of(replica), state, item_count(replica))
+            ReplicaReport(region_of(replica), state, item_count(replica), progress_percent(replica))
             for replica, state in table.replicas.items()
         ],
     )
@@ -200,4 +235,5 @@ def _link_report(survey: Survey, origin: str, destination: str) -> LinkReport:
         applied=AppliedCounts(*(counters.get(way, 0) for way in AppliedCounts.__struct_fields__)),
         duplicates=counters.get("duplicates", 0),
         conflicts=counters.get("conflicts", 0),
+        undecodable=counters.get("undecodable", 0),
     )

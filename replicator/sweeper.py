@@ -69,12 +69,14 @@ class Sweeper:
     async def _consult_peers(self, table: Table) -> list[str] | None:
         """The peers that see to their own items. None if it is too early to sweep."""
         statuses, _ = await self._membership.exchange(table)
+        if self._store.catalog.latest(table).revision != table.revision:
+            return None
         paused, now_us = await self._store.faults.paused_origins(), self._store.clock_us()
         held = {peer for peer in table.peers if region_of(peer) in paused}
         self._cut_off_since_us = {
             peer: self._cut_off_since_us.get(peer, now_us)
             for peer in table.peers
-            if peer in held or peer not in statuses
+            if peer in held or peer not in statuses or not table.accepts_from(peer)
         }
         given_up = {
             peer

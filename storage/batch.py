@@ -7,12 +7,13 @@ import msgspec
 from msgspec import Struct
 
 from ..dynamodb.actions import ABSENT, Image
+from ..dynamodb.errors import ServiceUnavailableError
 from ..dynamodb.keys import Key
 from ..dynamodb.tables import StreamView
 from ..dynamodb.values import same_item
 from . import versions
 from .entries import Entry, entry_of
-from .tables import ShardId, Table, region_of, shard_of
+from .tables import ROLLED_BACK, ShardId, State, Table, region_of, shard_of
 from .versions import Conflict, Positions, StoredItem, Write
 
 Event = Literal["INSERT", "MODIFY", "REMOVE"]
@@ -67,6 +68,9 @@ class Shard(Struct):
     checkpoints: Positions = msgspec.field(default_factory=dict)
     item_count: int = 0
     size_bytes: int = 0
+    marks: dict[str, int] = msgspec.field(default_factory=dict)
+    reached: Positions = msgspec.field(default_factory=dict)
+    collected: Positions = msgspec.field(default_factory=dict)
 
     def applied(self, own_replica: str) -> Positions:
         return {**self.checkpoints, own_replica: self.head}
@@ -82,6 +86,7 @@ class LogEntry(NamedTuple):
     stream_view: StreamView | None
     traceparent: str | None
     expired: bool
+    previous_us: int | None
 
 
 class Batch:
@@ -93,6 +98,7 @@ class Batch:
         paused_origins: frozenset[str] = frozenset(),
     ) -> None:
         self.now_us = now_us
+        self.skew_us = 0
         self.shards = shards
         self.items = items
         self.paused_origins = paused_origins
@@ -103,6 +109,7 @@ class Batch:
         self.stale_entries: dict[tuple[object, ...], Entry] = {}
         self.fresh_entries: dict[tuple[object, ...], Entry] = {}
         self.changed_items: set[ItemId] = set()
+        self.removed_items: set[ItemId] = set()
         self.log: list[LogEntry] = []
         self.conflicts: list[tuple[ItemId, Conflict]] = []
         self.counters: Counter[tuple[int, int, str, str]] = Counter()
@@ -111,6 +118,14 @@ class Batch:
         shard = self.shards.get((table.local_id, number))
         if shard is None or shard.revision != table.revision:
             raise StaleCatalogError(table.name)
+        return shard
+
+    def writable_shard(self, table: Table, number: int) -> Shard:
+        shard = self.shard(table, number)
+        if table.state is State.ROLLED_BACK:
+            raise ServiceUnavailableError(f"{table.name} takes no writes here: {ROLLED_BACK}")
+        if table.state is not State.ACTIVE:
+            raise ServiceUnavailableError(f"{table.name} takes no writes until it is disassociated")
         return shard
 
     def image(self, item_id: ItemId) -> Image:
@@ -159,11 +174,20 @@ class Batch:
         """Makes a write of this replica's own."""
         shard = self.shard(table, item_id.shard)
         stored = self.items.get(item_id)
-        timestamp_us = versions.next_timestamp(stored, self.now_us, shard.floor_us)
+        timestamp_us = versions.next_timestamp(stored, self.now_us + self.skew_us, shard.floor_us)
         seen = versions.seen_by_local_write(stored, shard.applied(table.replica))
         shard.head += 1
         write = Write(table.replica, shard.head, timestamp_us, seen, key, *image)
         self._store(table, item_id, versions.merge(stored, write)[0], traceparent, expired=expired)
+        shard.marks[table.replica] = timestamp_us
+
+    def collect(self, item_id: ItemId) -> None:
+        """Removes a tombstone. Later writes to its key must still be stamped after it."""
+        write, shard = self.items.pop(item_id).write, self.shards[item_id.shard_id]
+        self.changed_items.discard(item_id)
+        self.removed_items.add(item_id)
+        shard.floor_us = max(shard.floor_us, write.timestamp_us)
+        shard.collected = versions.highest(shard.collected, {write.replica: write.number})
 
     def fill_index(self, table: Table, name: str, item_id: ItemId) -> None:
         image, keys = self.image(item_id), table.definition.keys
@@ -202,6 +226,7 @@ class Batch:
         before, old = self.items.get(item_id), self.image(item_id)
         self.items[item_id] = item
         self.changed_items.add(item_id)
+        self.removed_items.discard(item_id)
         write = item.write
         if before and before.write is write:
             return
@@ -212,17 +237,19 @@ class Batch:
         shard.item_count += (write.image is not None) - (old_image is not None)
         shard.size_bytes += write.size - old_size
         shard.log_sequence += 1
+        is_own = write.replica == table.replica
         self.log.append(
             LogEntry(
                 shard=item_id.shard_id,
                 sequence=shard.log_sequence,
-                own=write.replica == table.replica,
+                own=is_own,
                 write=write,
                 old_image=old_image,
                 event=_event(old_image, write.image),
                 stream_view=table.definition.stream_view,
                 traceparent=traceparent,
                 expired=expired,
+                previous_us=shard.marks.get(table.replica) if is_own else None,
             )
         )
 

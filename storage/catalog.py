@@ -62,7 +62,10 @@ class Catalog:
         return any(table.name == name for table in self._by_local_id.values())
 
     def latest(self, table: Table) -> Table:
-        return self._by_local_id[table.local_id]
+        """A table that went with a replaced database counts as having left."""
+        return self._by_replica.get(table.replica) or replace(
+            table, members={table.replica: State.LEFT}
+        )
 
     async def with_local_id(self, local_id: int) -> Table:
         """Finds dropped tables too."""
@@ -73,7 +76,7 @@ class Catalog:
     def serving(self, name: str) -> Table:
         """The table, if it takes item requests."""
         table = self._by_name.get(name)
-        if table is None or table.state is not State.ACTIVE:
+        if table is None or not table.is_readable:
             raise ResourceNotFoundError("Requested resource not found")
         return table
 
@@ -81,6 +84,15 @@ class Catalog:
         for row in await self._database.fetch(_SQL["changed_since"], self._revision):
             if row["revision"] > self._revision:  # another refresh may have overtaken this one
                 self._remember(_table(row))
+
+    async def reload(self) -> None:
+        """For when the database may have been replaced by an older one."""
+        rows = await self._database.fetch(_SQL["changed_since"], 0)
+        self._revision = 0
+        self._by_local_id, self._by_replica, self._by_name, self._by_table_id = {}, {}, {}, {}
+        for row in rows:
+            self._remember(_table(row))
+        await self.refresh()  # one that finished meanwhile has just been forgotten
 
     async def retrying(self, action: Callable[[], Awaitable[Result]]) -> Result:
         """Runs an action that looks tables up, and again if a stale cache may be why it failed."""
@@ -145,9 +157,11 @@ class Catalog:
                     edited.definition, edited.index_states, revision, is_empty=False
                 )
                 edited = replace(edited, revision=revision, index_states=states)
-                is_dropped = edited.state is State.LEFT
+                is_dropped = edited.state.is_gone
                 await connection.execute(
-                    _SQL["update"], table.local_id, is_dropped, *_changeable(edited)
+                    _SQL["update"],
+                    *(table.local_id, is_dropped, is_dropped and not edited.peers),
+                    *(edited.table_id, edited.disassociation, *_changeable(edited)),
                 )
         await self._announce()
         return edited
@@ -163,13 +177,23 @@ class Catalog:
         return await self.change(table, edit_and_stamp)
 
     async def learn(
-        self, table: Table, members: Members, settings: Settings | None = None
+        self,
+        table: Table,
+        members: Members,
+        settings: Settings | None = None,
+        sender: str | None = None,
     ) -> Table:
-        """Takes in what a peer knows."""
+        """Takes in what a peer knows, unless that peer has been evicted."""
 
         def informed(current: Table) -> Table:
-            if settings and current.state is not State.LEFT:
+            is_distrusted = current.members.get(sender or "") is State.EVICTED
+            if current.state.is_gone or current.table_id != table.table_id or is_distrusted:
+                return current
+            if settings:
                 current = replace(current, **asdict(merge_settings(current.settings, settings)))
+            if current.state is State.JOINING and members.get(current.replica) is State.ACTIVE:
+                # Only we could have told them so, and we no longer remember having finished.
+                return with_members(current, {**members, current.replica: State.ROLLED_BACK})
             return with_members(current, members)
 
         return table if informed(table) == table else await self.change(table, informed)
@@ -191,7 +215,10 @@ class Catalog:
 
     async def mark_agreed(self, table: Table) -> bool:
         """False if the table has changed since."""
-        return bool(await self._database.fetch(_SQL["mark_agreed"], table.local_id, table.revision))
+        rows = await self._database.fetch(_SQL["mark_agreed"], table.local_id, table.revision)
+        if table.state.is_gone:
+            self._signals.send("catalog")  # for the janitor
+        return bool(rows)
 
     async def totals(self, table: Table) -> dict[int | None, Totals]:
         """By index id. The table's own are under None."""
@@ -199,7 +226,7 @@ class Catalog:
         return {index_id: Totals(*totals) for index_id, *totals in rows}
 
     async def _follow_stream(self, connection: Connection, before: Table, after: Table) -> Table:
-        view = None if after.state is State.LEFT else after.definition.stream_view
+        view = None if after.state.is_gone else after.definition.stream_view
         if view == before.definition.stream_view:
             return after
         now_ms = self._clock_us() // 1000
@@ -215,8 +242,10 @@ class Catalog:
 
     def _remember(self, table: Table) -> None:
         self._revision = table.revision
+        if (before := self._by_local_id.get(table.local_id)) and before.table_id != table.table_id:
+            self._by_table_id.pop(before.table_id, None)
         self._by_local_id[table.local_id] = self._by_replica[table.replica] = table
-        if table.state is not State.LEFT:
+        if not table.state.is_gone:
             self._by_name[table.name] = self._by_table_id[table.table_id] = table
         elif (cached := self._by_name.get(table.name)) and cached.local_id == table.local_id:
             del self._by_name[table.name], self._by_table_id[table.table_id]
@@ -224,7 +253,7 @@ class Catalog:
 
 def with_members(table: Table, members: Members) -> Table:
     """The table once it knows what `members` says. As on AWS, replicas bring a stream with them."""
-    if table.state is State.LEFT:
+    if table.state.is_gone:
         return table
     table = replace(table, members=merge_members(table.members, members))
     if table.peers and table.definition.stream_view is None:

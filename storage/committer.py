@@ -15,6 +15,7 @@ from .signals import Signals
 from .sql import statements
 from .versions import StoredItem, Write
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _SQL = statements("commit")
@@ -31,6 +32,16 @@ class Committer:
     def commit(self, mutation: Mutation[Result]) -> Awaitable[Result]:
         """The result comes once the change is durable."""
         return self._batcher.submit(mutation, mutation.weight_bytes())
+
+    async def commit_in_parts(
+        self, parts: list[Part], mutation: Callable[[list[Part]], Mutation[Result]]
+    ) -> list[Result]:
+        """As one mutation if the items that it touches are not too large, and else as several."""
+        try:
+            return [await self.commit(mutation(parts))]
+        except BatchTooLargeError:
+            halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+            return [each for half in halves for each in await self.commit_in_parts(half, mutation)]
 
     async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
         item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
@@ -56,7 +67,8 @@ class Committer:
     ) -> Batch:
         shard_ids = sorted({shard for mutation in mutations for shard in mutation.shards()})
         rows = await connection.fetch(_SQL["lock_shards"], *zip(*shard_ids, strict=True))
-        shards = {(row[0], row[1]): Shard(*row) for row in rows}
+        shards = {(row[0], row[1]): Shard(*row[:-1]) for row in rows}
+        skew_s = rows[0]["skew_s"] if rows else 0
 
         items: dict[ItemId, StoredItem] = {}
         if item_ids:
@@ -69,6 +81,7 @@ class Committer:
         from_peers = any(mutation.from_peer for mutation in mutations)
         paused = await paused_origins(connection) if from_peers else frozenset()
         batch = Batch(self._clock_us(), shards, items, paused)
+        batch.skew_us = round(skew_s * 1e6)
 
         tables = (table for mutation in mutations for table in mutation.tables())
         if measured := {table.local_id for table in tables if table.definition.has_local_indexes}:
@@ -95,12 +108,14 @@ async def _save(connection: Connection, batch: Batch) -> None:
         for item_id in batch.changed_items
     ]
     changes = [
-        (*shard, sequence, own, *astuple(write), *details, batch.now_us, expired)
-        for shard, sequence, own, write, *details, expired in batch.log
+        (*shard, sequence, own, *astuple(write), *details, batch.now_us, expired, previous_us)
+        for shard, sequence, own, write, *details, expired, previous_us in batch.log
     ]
     shards = [astuple(shard) for shard in batch.shards.values()]
     await connection.execute(_SQL["write"], items, changes, shards)
 
+    if batch.removed_items:
+        await connection.execute(_SQL["remove_items"], *zip(*batch.removed_items, strict=True))
     if batch.stale_entries:
         await connection.execute(_SQL["delete_entries"], list(batch.stale_entries.values()))
     if batch.fresh_entries:

@@ -21,6 +21,7 @@ MAX_POOLED_CONNECTIONS = 8
 CONNECT_TIMEOUT_S = 5
 STATEMENT_TIMEOUT_S = 60
 LOCK_RETRY_S = 0.25
+MAX_SILENCE_S = 10
 
 _SETTINGS = {
     "application_name": "globaltables",
@@ -111,17 +112,35 @@ class Database:
         async with self.connection() as connection:
             return await connection.fetch(statement, *arguments)
 
-    async def run_alone(self, role: str, work: Callable[[Connection], Awaitable[None]]) -> None:
-        """Waits until no other process has `role`, then runs `work` for as long as we have it.
+    async def run_alone(self, role: str, work: Callable[[], Awaitable[None]]) -> None:
+        """Waits until no other process has `role`, then runs `work` for as long as we have it."""
 
-        The role is a lock held by the connection that `work` is given, so whatever `work` does
-        through that connection, it does as the only holder.
+        async def work_and_show_life(connection: Connection) -> None:
+            working = asyncio.ensure_future(work())
+            try:
+                while not (await asyncio.wait([working], timeout=MAX_SILENCE_S / 5))[0]:
+                    await connection.execute("SELECT 1")
+                working.result()
+            finally:
+                working.cancel()
+                await asyncio.gather(working, return_exceptions=True)
+
+        await self.run_alone_connected(role, work_and_show_life, MAX_SILENCE_S)
+
+    async def run_alone_connected(
+        self, role: str, work: Callable[[Connection], Awaitable[None]], max_silence_s: float
+    ) -> None:
+        """The role is a lock held by the connection that `work` is given.
+
+        So whatever `work` does through that connection, it does as the only holder. If it leaves
+        the connection unused for too long, as when its process is frozen, the role passes on.
         """
         async with self.own_connection() as connection:
             take = "SELECT pg_try_advisory_lock(hashtext('globaltables.' || $1))"
             # A process killed while it blocked on the lock would leave its session in the queue.
             while not await connection.fetchval(take, role):  # noqa: ASYNC110
                 await asyncio.sleep(LOCK_RETRY_S)
+            await connection.execute(f"SET idle_session_timeout = {round(max_silence_s * 1000)}")
             await self.while_connected(connection, work(connection))
 
     async def while_connected(

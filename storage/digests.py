@@ -1,41 +1,84 @@
-"""Digests of a table's items, so that replicas can be compared without shipping them."""
+"""Digests of key ranges, so that replicas can be compared without shipping their items.
+
+A key here is the partition's hash followed by the sort key. A range includes its start only.
+"""
 
 from msgspec import Raw, Struct
 
-from ..dynamodb.keys import Key
 from .database import Database
 from .sql import statements
-from .tables import Table, shard_of
+from .tables import Table
+from .versions import Positions
 
-MAX_ITEM_DIGESTS = 20_000
+ROWS_PER_RANGE = 1000
+MAX_RANGES_PER_CALL = 50
+MAX_LISTED_ROWS = 2 * ROWS_PER_RANGE
+END_OF_KEYS = b"\xff" * 33
 
-_SQL = statements("reads")
-
-
-class BucketDigest(Struct, frozen=True):
-    """A bucket holds the items whose partition hashes begin with the same byte."""
-
-    item_count: int
-    digest: str
+_HASH_BYTES = 32
+_SQL = statements("digests")
 
 
-class ItemDigest(Struct, frozen=True):
+class RangeDigest(Struct, frozen=True, array_like=True):
+    item_count: int = 0
+    digest: str = ""
+
+
+class ListedRow(Struct, frozen=True, array_like=True):
+    """A tombstone has no digest."""
+
     position: bytes
     key: Raw
-    digest: bytes
+    replica: str
+    number: int
+    timestamp_us: int
+    digest: bytes | None
 
 
-async def bucket_digests(database: Database, table: Table) -> dict[int, BucketDigest]:
-    rows = await database.fetch(_SQL["bucket_digests"], table.local_id)
-    return {bucket: BucketDigest(item_count, digest) for bucket, item_count, digest in rows}
+class Listing(Struct, frozen=True):
+    """With how far the replica had applied each writer, in the same snapshot."""
+
+    applied: Positions
+    rows: list[ListedRow]
 
 
-async def item_digests(database: Database, table: Table, bucket: int) -> list[ItemDigest]:
-    """The bucket's first `MAX_ITEM_DIGESTS` items, in order of position."""
-    first = bytes([bucket])
-    last = first.ljust(32, b"\xff")
-    shard = shard_of(Key(first, b""))
+def split(position: bytes) -> tuple[bytes, bytes]:
+    if position == END_OF_KEYS:
+        return position, b""
+    return position[:_HASH_BYTES], position[_HASH_BYTES:]
+
+
+async def boundaries(database: Database, table: Table, shard: int, start: bytes) -> list[bytes]:
+    """Cuts some ranges from `start` on. The last boundary ends the last of them."""
     rows = await database.fetch(
-        _SQL["item_digests"], table.local_id, shard, first, last, MAX_ITEM_DIGESTS
+        _SQL["boundaries"],
+        table.local_id,
+        shard,
+        *split(start),
+        ROWS_PER_RANGE,
+        MAX_RANGES_PER_CALL,
     )
-    return [ItemDigest(position, Raw(key), digest) for position, key, digest in rows]
+    is_last = len(rows) < MAX_RANGES_PER_CALL
+    return [start, *(row[0] for row in rows), *[END_OF_KEYS] * is_last]
+
+
+async def range_digests(
+    database: Database, table: Table, shard: int, cuts: list[bytes]
+) -> list[RangeDigest]:
+    rows = await database.fetch(
+        _SQL["ranges"], table.local_id, shard, *split(cuts[0]), *split(cuts[-1]), cuts
+    )
+    found = {number: RangeDigest(item_count, digest) for number, item_count, digest in rows}
+    return [found.get(number, RangeDigest()) for number in range(1, len(cuts))]
+
+
+async def listing(
+    database: Database, table: Table, shard: int, start: bytes, end: bytes
+) -> Listing:
+    """The first `MAX_LISTED_ROWS` of a range."""
+    rows = await database.fetch(
+        _SQL["listing"], table.local_id, shard, *split(start), *split(end), MAX_LISTED_ROWS
+    )
+    applied = {**rows[0]["checkpoints"], table.replica: rows[0]["head"]} if rows else {}
+    listed = [ListedRow(row[2], Raw(row[3]), *row[4:]) for row in rows if row[2] is not None]
+    return Listing(applied, listed)

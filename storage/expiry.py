@@ -6,9 +6,8 @@ from ..dynamodb.keys import hash_partition
 from ..dynamodb.limits import MAX_EXPIRY_AGE_S
 from ..dynamodb.numbers import parse_number
 from .batch import ItemId
-from .batcher import BatchTooLargeError
 from .entries import EXPIRY_INDEX
-from .local_writes import Expire, Expired
+from .local_writes import Expire, Found
 from .sql import statements
 from .store import Store
 from .tables import Table
@@ -18,7 +17,7 @@ MAX_ITEMS_PER_SWEEP = 256
 _SQL = statements("reads")
 
 
-async def find_expired(store: Store, table: Table, left_to: Collection[str] = ()) -> list[Expired]:
+async def find_expired(store: Store, table: Table, left_to: Collection[str] = ()) -> list[Found]:
     """Some of the expired items, but none that was last written by one of `left_to`."""
     index = table.index_states[EXPIRY_INDEX]
     now_us = store.clock_us()
@@ -28,16 +27,12 @@ async def find_expired(store: Store, table: Table, left_to: Collection[str] = ()
         *(table.local_id, index.index_id, hash_partition(())),
         *(oldest, latest, list(left_to), MAX_ITEMS_PER_SWEEP),
     )
-    return [Expired(ItemId(*item_id), replica, number) for *item_id, replica, number in rows]
+    return [Found(ItemId(*item_id), replica, number) for *item_id, replica, number in rows]
 
 
-async def expire(store: Store, table: Table, found: list[Expired]) -> None:
+async def expire(store: Store, table: Table, found: list[Found]) -> None:
     """An item that was written since it was found stays."""
-    try:
-        await store.committer.commit(Expire(table, found))
-    except BatchTooLargeError:
-        await expire(store, table, found[: len(found) // 2])
-        await expire(store, table, found[len(found) // 2 :])
+    await store.committer.commit_in_parts(found, lambda part: Expire(table, part))
 
 
 def _sort_key(time_us: int) -> bytes:

@@ -13,7 +13,7 @@ from .batcher import BatchTooLargeError
 from .local_writes import FillIndex
 from .sql import statements
 from .store import Store
-from .tables import State, Table
+from .tables import Table
 from .workers import Healthy, Job, keep_each_running
 
 MAX_ITEMS_PER_STEP = 500
@@ -73,7 +73,7 @@ class _Build:
 
     def _is_unbuilt(self, table: Table) -> bool:
         state = table.index_states.get(self._name)
-        if state is None or table.state is State.LEFT:
+        if state is None or table.state.is_gone:
             return False
         return state.index_id == self._index_id and not state.is_built
 

@@ -1,23 +1,24 @@
 """Deletes what is no longer needed, a few rows at a time, so that no request has to wait."""
 
+from .collection import MAX_ROWS_PER_DELETE, Retention, forget_conflicts, trim_log
 from .database import Database
 from .sql import statements
 from .store import Store
-from .tables import State
 from .workers import Healthy
-
-MAX_ROWS_PER_DELETE = 2000
 
 _SQL = statements("janitor")
 
 
-async def keep_clean(store: Store, await_publisher: bool, healthy: Healthy) -> None:
+async def keep_clean(
+    store: Store, retention: Retention, await_publisher: bool, healthy: Healthy
+) -> None:
     """With `await_publisher`, a table's log stays until its last write has reached Kafka."""
     with store.signals.watch("catalog") as watch:
         while True:
             await clean(store, await_publisher)
+            await collect_old(store, retention, await_publisher)
             healthy()
-            await watch.wait()
+            await watch.wait(retention.interval_s)
 
 
 async def clean(store: Store, await_publisher: bool) -> None:
@@ -31,6 +32,12 @@ async def clean(store: Store, await_publisher: bool) -> None:
     await _delete_all(database, "some_tokens", store.clock_us())
 
 
+async def collect_old(store: Store, retention: Retention, await_publisher: bool) -> None:
+    log_us, conflicts_us = (store.clock_us() - round(age_s * 1e6) for age_s in retention)
+    await trim_log(store.database, log_us, await_publisher=await_publisher)
+    await forget_conflicts(store.database, conflicts_us)
+
+
 async def purge_log(database: Database, local_id: int) -> None:
     await _delete_all(database, "some_changes", local_id)
 
@@ -41,7 +48,7 @@ async def _purge_removed_indexes(store: Store) -> None:
     for local_id, index_id in stored:
         table = await store.catalog.with_local_id(local_id)
         kept = (state.index_id for state in table.index_states.values())
-        if table.state is State.LEFT or index_id not in kept:
+        if table.state.is_gone or index_id not in kept:
             await _delete_all(store.database, "some_entries", local_id, index_id)
             await store.database.fetch(_SQL["forget_index"], local_id, index_id)
 

@@ -1,5 +1,6 @@
 """The committer's entries for writes that begin in this region. No I/O."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from ..dynamodb.values import encode_item
 from .batch import Batch, ItemId, Token
 from .mutations import Mutation
 from .tables import Table
+from .versions import Write
 
 
 @dataclass(slots=True)
@@ -47,7 +49,7 @@ class LocalWrite(Mutation[Effect]):
 
     def decide(self, batch: Batch) -> Image | None:
         """What to write, if anything. It changes nothing, so a transaction can still refuse."""
-        batch.shard(self.table, self.item_id.shard)
+        batch.writable_shard(self.table, self.item_id.shard)
         old = batch.image(self.item_id)
         new = self.action.outcome(self.table.definition, old)
         growth = new.size - old.size if new else 0
@@ -99,7 +101,7 @@ class Transaction(BatchWrite):
 
     def apply(self, batch: Batch) -> Committed:
         for write in self.writes:
-            batch.shard(write.table, write.item_id.shard)
+            batch.writable_shard(write.table, write.item_id.shard)
         if self.token and (digest := batch.digest_for(self.token.text)):
             if digest != self.token.digest:
                 raise TokenMismatchError(
@@ -126,8 +128,8 @@ class Transaction(BatchWrite):
         return decisions
 
 
-class Expired(NamedTuple):
-    """An item, and the write in it that has expired."""
+class Found(NamedTuple):
+    """An item, and the write that it held when it was found."""
 
     item_id: ItemId
     replica: str
@@ -135,9 +137,11 @@ class Expired(NamedTuple):
 
 
 @dataclass(slots=True)
-class Expire(Mutation[None]):
+class _OnFound(Mutation[int]):
+    """Acts on the items that have not been written since they were found, and counts them."""
+
     table: Table
-    found: list[Expired]
+    found: list[Found]
 
     def tables(self) -> Sequence[Table]:
         return (self.table,)
@@ -145,13 +149,45 @@ class Expire(Mutation[None]):
     def items(self) -> Sequence[ItemId]:
         return [each.item_id for each in self.found]
 
-    def apply(self, batch: Batch) -> None:
+    def apply(self, batch: Batch) -> int:
         for item_id in self.items():
-            batch.shard(self.table, item_id.shard)
+            self.check_shard(batch, item_id.shard)
+        count = 0
         for item_id, replica, number in self.found:
             stored = batch.items.get(item_id)
             if stored and (stored.write.replica, stored.write.number) == (replica, number):
-                batch.write(self.table, item_id, stored.write.key, ABSENT, expired=True)
+                self.act(batch, item_id, stored.write)
+                count += 1
+        return count
+
+    def check_shard(self, batch: Batch, shard: int) -> None:
+        batch.writable_shard(self.table, shard)
+
+    @abstractmethod
+    def act(self, batch: Batch, item_id: ItemId, write: Write) -> None: ...
+
+
+class Expire(_OnFound):
+    def act(self, batch: Batch, item_id: ItemId, write: Write) -> None:
+        batch.write(self.table, item_id, write.key, ABSENT, expired=True)
+
+
+class Rewrite(_OnFound):
+    """Writes items again as they are, so that they reach a replica that has lost them."""
+
+    def act(self, batch: Batch, item_id: ItemId, write: Write) -> None:
+        batch.write(self.table, item_id, write.key, batch.image(item_id))
+
+
+class Collect(_OnFound):
+    """Removes tombstones."""
+
+    def check_shard(self, batch: Batch, shard: int) -> None:
+        batch.shard(self.table, shard)
+
+    def act(self, batch: Batch, item_id: ItemId, write: Write) -> None:
+        if write.image is None:
+            batch.collect(item_id)
 
 
 @dataclass(slots=True)

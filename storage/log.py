@@ -1,5 +1,6 @@
 """Reading the change log, and remembering how far its readers have come."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class Change(NamedTuple):
     event: Event | None
     committed_at_us: int
     traceparent: str | None
+    previous_us: int | None = None
 
 
 class LogPage(NamedTuple):
@@ -41,11 +43,17 @@ async def own_changes(session: Session, after: Mapping[ShardId, int]) -> LogPage
         *zip(*after, strict=True),
         *(list(after.values()), per_shard, MAX_PAGE_BYTES),
     )
-    changes = [Change((row[0], row[1]), Write(*row[2:9]), *row[9:13]) for row in rows]
+    changes = [Change((row[0], row[1]), Write(*row[2:9]), *row[9:14]) for row in rows]
     if rows and rows[0]["cut_short"]:
         return LogPage(changes, set(after))
-    full = {each.shard for each in changes if each.write.number == after[each.shard] + per_shard}
-    return LogPage(changes, full)
+    counts = Counter(each.shard for each in changes)
+    return LogPage(changes, {shard for shard, count in counts.items() if count == per_shard})
+
+
+async def timestamp_of(session: Session, shard: ShardId, number: int) -> int | None:
+    """Of one of this region's own writes, if the log still has it."""
+    rows = await session.fetch(_SQL["timestamp_of"], *shard, number)
+    return rows[0][0] if rows else None
 
 
 async def published(session: Session) -> dict[ShardId, int]:
@@ -53,7 +61,7 @@ async def published(session: Session) -> dict[ShardId, int]:
 
 
 async def save_published(session: Session, numbers: Mapping[ShardId, int]) -> None:
-    rows = [(*shard, number) for shard, number in numbers.items()]
+    rows = [(*shard, number, 0) for shard, number in numbers.items()]
     await session.fetch(_SQL["save_published"], rows)
 
 

@@ -43,6 +43,7 @@ class Arrival(NamedTuple):
     item_id: ItemId
     write: Write
     traceparent: str | None = None
+    previous_us: int | None = None  # the timestamp of its writer's write before it
 
 
 @dataclass(slots=True)
@@ -61,7 +62,10 @@ class _FromPeer(Mutation[Result_co]):
 
 @dataclass(slots=True)
 class ApplyRun(_FromPeer[list[Outcome]]):
-    """Writes of one peer in one shard. Gives an outcome for each, up to the first gap."""
+    """Writes of one peer in one shard. Gives an outcome for each, up to the first gap.
+
+    A write that does not follow the one applied before it counts as a gap too.
+    """
 
     arrivals: list[Arrival]
     way: Way
@@ -77,7 +81,7 @@ class ApplyRun(_FromPeer[list[Outcome]]):
         batch.require_open_link(origin)
         shard = batch.shard(self.table, self.shard)
         outcomes: list[Outcome] = []
-        for item_id, write, traceparent in self.arrivals:
+        for item_id, write, traceparent, previous_us in self.arrivals:
             checkpoint = shard.checkpoints.get(self.source, 0)
             if write.number > checkpoint + 1:
                 break
@@ -85,7 +89,10 @@ class ApplyRun(_FromPeer[list[Outcome]]):
                 batch.count(shard, origin, "duplicates")
                 outcomes.append("duplicate")
                 continue
+            if previous_us and shard.marks.get(self.source, previous_us) != previous_us:
+                break
             shard.checkpoints[self.source] = write.number
+            shard.marks[self.source] = write.timestamp_us
             batch.count(shard, origin, self.way)
             outcomes.append(batch.receive(self.table, item_id, write, traceparent))
         return outcomes
@@ -110,10 +117,12 @@ class MergeSnapshotPage(_FromPeer[None]):
         shard = batch.shard(self.table, self.shard)
         applied = shard.applied(self.table.replica)
         for item_id, item in self.stored_items:
-            if item.write.is_within(applied):
+            if item.write.is_within(applied) or item.write.replica == self.table.replica:
                 batch.count(shard, origin, "duplicates")
                 continue
             batch.count(shard, origin, "snapshot")
+            if not item.write.is_within(shard.reached):
+                shard.reached[item.write.replica] = item.write.number
             known = highest(item.known, self.positions)
             batch.receive(self.table, item_id, item.write, also_known=known)
 
@@ -124,6 +133,7 @@ class FinishSnapshot(_FromPeer[None]):
 
     positions: Positions
     floor_us: int
+    marks: dict[str, int]
 
     def items(self) -> Sequence[ItemId]:
         return ()
@@ -131,6 +141,10 @@ class FinishSnapshot(_FromPeer[None]):
     def apply(self, batch: Batch) -> None:
         batch.require_open_link(region_of(self.source))
         shard = batch.shard(self.table, self.shard)
-        shard.checkpoints = highest(shard.checkpoints, self.positions)
-        shard.checkpoints.pop(self.table.replica, None)
+        for replica, number in self.positions.items():
+            if replica != self.table.replica and number > shard.checkpoints.get(replica, 0):
+                shard.checkpoints[replica] = number
+                shard.marks.pop(replica, None)
+                if replica in self.marks:
+                    shard.marks[replica] = self.marks[replica]
         shard.floor_us = max(shard.floor_us, self.floor_us)

@@ -10,7 +10,7 @@ from .faults import paused_origins
 from .migrations import SCHEMA_VERSION
 from .settings import Versions
 from .sql import statements
-from .tables import Members, State
+from .tables import Members, State, Table
 from .versions import Positions
 
 HOUSEKEEPING_LOCK = "housekeeping"
@@ -25,6 +25,10 @@ class ShardStatus(Struct, frozen=True):
     published: int
     checkpoints: Positions
     item_count: int
+    trimmed: int = 0  # the last own write that the log no longer has
+    marks: dict[str, int] = {}
+    reached: Positions = {}
+    collected: Positions = {}
 
 
 class ReplicaStatus(Struct, frozen=True):
@@ -39,6 +43,13 @@ class ReplicaStatus(Struct, frozen=True):
     @property
     def state(self) -> State:
         return self.members[self.replica]
+
+    def applied(self, shard: int) -> Positions:
+        return {**self.shards[shard].checkpoints, self.replica: self.shards[shard].head}
+
+    def agrees_with(self, table: Table) -> bool:
+        is_same_table = (self.table_id, self.members) == (table.table_id, table.members)
+        return is_same_table and self.versions in (None, table.versions)
 
     def lacks(self, other: "ReplicaStatus") -> int:
         """How many of the other replica's writes this one has yet to apply."""
@@ -69,6 +80,10 @@ async def replica_statuses(database: Database, replica: str | None = None) -> li
         )
         for status, states in rows
     ]
+
+
+async def count_undecodable(database: Database, origin: str) -> None:
+    await database.fetch(_SQL["count_undecodable"], origin)
 
 
 async def vacant_roles(database: Database) -> list[str]:

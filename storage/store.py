@@ -25,7 +25,10 @@ def system_clock_us() -> int:
 
 
 class Store:
-    def __init__(self, region: str, database: Database, clock_us: Callable[[], int]) -> None:
+    def __init__(
+        self, cluster_id: str, region: str, database: Database, clock_us: Callable[[], int]
+    ) -> None:
+        self._cluster_id = cluster_id
         self.region = region
         self.database = database
         self.clock_us = clock_us
@@ -35,15 +38,19 @@ class Store:
         self.reader = Reader(database)
         self.faults = Faults(database, self.signals)
 
+    async def open(self) -> None:
+        """Also after the connection was lost: the database may be an older or an empty one."""
+        await _prepare(self.database, self._cluster_id, self.region)
+        await self.catalog.reload()
+
 
 @asynccontextmanager
 async def open_store(
     dsn: str, cluster_id: str, region: str, clock_us: Callable[[], int] = system_clock_us
 ) -> AsyncIterator[Store]:
     async with Database(dsn) as database:
-        await _prepare(database, cluster_id, region)
-        store = Store(region, database, clock_us)
-        await store.catalog.refresh()
+        store = Store(cluster_id, region, database, clock_us)
+        await store.open()
         yield store
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,6 +14,11 @@ from .settings import Settings, Versions
 SHARD_COUNT = 4
 """Part of the stored format, and the same in every replica."""
 
+ROLLED_BACK = (
+    "this region's database was rolled back, and has lost writes that its peers hold; "
+    "delete this replica, and add it again"
+)
+
 ShardId = tuple[int, int]
 """A table's `local_id`, and a shard of it."""
 
@@ -23,7 +29,18 @@ class State(StrEnum):
     JOINING = "joining"
     ACTIVE = "active"
     LEAVING = "leaving"
+    ROLLED_BACK = "rolled back"  # its database has lost writes that its peers remember
     LEFT = "left"
+    EVICTED = "evicted"  # removed by force, so its peers may have had only some of its writes
+
+    @property
+    def is_whole(self) -> bool:
+        """It holds the table, and replicates. A leaver does, or two would wait for each other."""
+        return self in (State.ACTIVE, State.LEAVING)
+
+    @property
+    def is_gone(self) -> bool:
+        return self in (State.LEFT, State.EVICTED)
 
 
 Members = dict[str, State]
@@ -44,6 +61,7 @@ class Table(Struct, frozen=True):
     protected: frozenset[str] = frozenset()
     index_states: dict[str, IndexState] = {}
     stream_ms: int | None = None  # when its latest stream was enabled
+    disassociation: Literal["protected", "allowed", "begun"] = "protected"
 
     @property
     def settings(self) -> Settings:
@@ -59,21 +77,48 @@ class Table(Struct, frozen=True):
 
     @property
     def peers(self) -> Members:
-        """The other replicas that have not left."""
-        return {
-            replica: state
-            for replica, state in self.members.items()
-            if replica != self.replica and state is not State.LEFT
-        }
+        return peers_in(self.members, self.replica)
 
     @property
     def takes_changes(self) -> bool:
-        """A leaver still does, or two leavers would wait for each other for ever."""
-        return self.state in (State.ACTIVE, State.LEAVING)
+        return self.state.is_whole
+
+    @property
+    def is_readable(self) -> bool:
+        if self.state is State.LEAVING:
+            return self.disassociation == "begun"
+        return self.state in (State.ACTIVE, State.ROLLED_BACK)
 
     @property
     def is_settled(self) -> bool:
-        return all(state in (State.ACTIVE, State.LEFT) for state in self.members.values())
+        return all(state is State.ACTIVE or state.is_gone for state in self.members.values())
+
+    def accepts_from(self, replica: str) -> bool:
+        """A writer need not be a known member yet, unless it could be a stranded one."""
+        state = self.members.get(replica)
+        if state is None:
+            return State.EVICTED not in self.members.values()
+        return state is State.JOINING or state.is_whole
+
+
+def peers_in(members: Members, own_replica: str) -> Members:
+    """The other replicas that have not gone."""
+    return {
+        replica: state
+        for replica, state in members.items()
+        if replica != own_replica and not state.is_gone
+    }
+
+
+def is_stranded(replica: str, its_members: Members, known: Members) -> bool:
+    """Whether it joined through a replica that was evicted before anyone else had heard of it.
+
+    Those who hold `known` may since have let tombstones go, so they can never take it in.
+    """
+    evicted = (each for each, state in known.items() if state is State.EVICTED)
+    return replica not in known and any(
+        its_members.get(each) is not State.EVICTED for each in evicted
+    )
 
 
 def shard_of(key: Key) -> int:

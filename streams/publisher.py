@@ -29,6 +29,7 @@ from .tracing import RecordSpans
 
 LEASE_S = 0.5
 TAKEOVER_WAIT_S = 2 * LEASE_S  # the second half is for a last send to reach the broker
+MAX_SILENCE_S = 45  # longer than any wait for the broker
 
 _CATCH_UP_WAIT_S = 0.1
 
@@ -44,8 +45,8 @@ class Publisher:
         }
 
     async def run(self, healthy: Healthy) -> None:
-        await self._store.database.run_alone(
-            "publisher", lambda connection: self._publish(connection, healthy)
+        await self._store.database.run_alone_connected(
+            "publisher", lambda connection: self._publish(connection, healthy), MAX_SILENCE_S
         )
 
     async def _publish(self, connection: Connection, healthy: Healthy) -> None:
@@ -87,6 +88,7 @@ class Publisher:
         numbers, heads = await log.published(connection), await log.heads(connection)
         async with self._topic.reader(offsets) as reader:
             while not has_reached(await reader.offsets(), ends := await reader.end_offsets()):
+                await connection.execute("SELECT 1")  # a long read must not pass for a freeze
                 for message in await reader.read(_CATCH_UP_WAIT_S):
                     with suppress(ValueError):  # then it is none of ours
                         record = decode_record(message.value)

@@ -37,6 +37,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     new_image: Raw
     old_image: Raw
     traceparent: str | None = None  # in Kafka it is a header instead
+    previous_us: Count | None = None
 
     @classmethod
     def of(cls, table: Table, change: Change) -> "Record":
@@ -57,6 +58,7 @@ class Record(Struct, omit_defaults=True, gc=False):
             size=write.size,
             new_image=raw_image(write.image),
             old_image=raw_image(change.old_image),
+            previous_us=change.previous_us,
         )
 
     def write(self) -> Write:
@@ -83,6 +85,9 @@ _decoder = msgspec.json.Decoder(Record)
 def decode_record(value: bytes) -> Record:
     """Raises ValueError for whatever else someone may have put in a topic."""
     try:
-        return _decoder.decode(value)
+        record = _decoder.decode(value)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(error) from None
+    if record.new_image != _NULL and memoryview(record.new_image)[:1] != b"{":
+        raise ValueError("its new image is not an item")
+    return record

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from ..dynamodb.limits import MAX_PAGE_BYTES, STREAM_RETENTION_S
+from ..dynamodb.limits import MAX_PAGE_BYTES
 from ..dynamodb.tables import StreamView
 from ..storage.batch import Event
 from ..storage.database import Database
@@ -115,16 +115,18 @@ async def last_before(
     return after
 
 
-async def keep_tending(store: Store, shard_lifetime_s: float, healthy: Healthy) -> None:
+async def keep_tending(
+    store: Store, shard_lifetime_s: float, retention_s: float, healthy: Healthy
+) -> None:
     while True:
-        await tend(store, shard_lifetime_s)
+        await tend(store, shard_lifetime_s, retention_s)
         healthy()
-        await asyncio.sleep(min(shard_lifetime_s / 4, MAX_TENDING_INTERVAL_S))
+        await asyncio.sleep(min(shard_lifetime_s / 4, retention_s / 4, MAX_TENDING_INTERVAL_S))
 
 
-async def tend(store: Store, shard_lifetime_s: float) -> None:
+async def tend(store: Store, shard_lifetime_s: float, retention_s: float) -> None:
     await _roll_over(store, round(shard_lifetime_s * 1000))
-    await _trim(store.database, store.clock_us() - STREAM_RETENTION_S * 1_000_000)
+    await _trim(store.database, store.clock_us() - round(retention_s * 1e6))
 
 
 async def _roll_over(store: Store, lifetime_ms: int) -> None:

@@ -27,7 +27,8 @@ from .supervisor import supervising
 
 HEALTH_TIMEOUT_S = 1
 
-_PASSED_ON = (f"{VARIABLE_PREFIX}STREAMS_",)  # settings that name no server
+# Settings that name no server.
+_PASSED_ON = (f"{VARIABLE_PREFIX}STREAMS_", f"{VARIABLE_PREFIX}RETENTION_")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class LocalCluster:
     endpoint: str
     region_endpoints: dict[str, str]
     kafka: str | None
+    children: dict[str, Child]
 
 
 @contextmanager
@@ -58,10 +60,9 @@ def launch(options: Options) -> Iterator[LocalCluster]:
 
         config = _config(memory, gateway, addresses, databases, kafka)
         config_file = folder.write("config.toml", config.encode(), private=True)
+        serve = ("serve", "--config", config_file, "--region")
         services = {
-            region: service(
-                region, folder.workspace, "serve", "--region", region, "--config", config_file
-            )
+            region: service(region, folder.workspace, *serve, region, **options.variables)
             for region in memory.regions
         }
         services["gateway"] = service(
@@ -71,14 +72,15 @@ def launch(options: Options) -> Iterator[LocalCluster]:
         _start_together(services, {**addresses, "gateway": gateway})
 
         endpoints = {region: address.url for region, address in addresses.items()}
-        cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka)
+        children = {child.name: child for child in (*servers, *services.values())}
+        cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka, children)
         announce = partial(_announce, folder, cluster, services)
         announce()
-        stack.enter_context(supervising([*servers, *services.values()], announce))
+        stack.enter_context(supervising(list(children.values()), announce))
         yield cluster
 
 
-def service(name: str, workspace: Workspace, *arguments: str | Path) -> Child:
+def service(name: str, workspace: Workspace, *arguments: str | Path, **variables: str) -> Child:
     """A `globaltables` command, which the caller's GLOBALTABLES_* settings cannot redirect."""
     environment = {
         key: value
@@ -87,7 +89,7 @@ def service(name: str, workspace: Workspace, *arguments: str | Path) -> Child:
     }
     # -P keeps the working folder off sys.path, where a user's module could shadow a library.
     command = [sys.executable, "-P", "-m", "globaltables.lab", *arguments]
-    return Child(name, workspace, command, environment)
+    return Child(name, workspace, command, environment | variables)
 
 
 @contextmanager

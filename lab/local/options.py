@@ -1,7 +1,7 @@
 """What `up` and `Cluster.start` are asked for, checked before anything starts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ class Options:
     transport: str | None = None
     postgres: str | None = None
     kafka: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # for the regions' processes
 
     def __post_init__(self) -> None:
         if self.regions is not None:

@@ -35,6 +35,7 @@ _DYNAMODB = {
     "UpdateTable": Operation(
         tables.update_table,
         *("GlobalSecondaryIndexUpdates", "ReplicaUpdates", *_TABLE),
+        "DisassociationProtectionEnabled",
         check_first=tables.require_name,
     ),
     "DeleteTable": Operation(tables.delete_table, "TableName", check_first=tables.require_name),

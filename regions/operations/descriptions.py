@@ -7,7 +7,7 @@ from ...dynamodb.indexes import Capacity, Index, Throughput
 from ...dynamodb.keys import KeyAttribute
 from ...dynamodb.tables import ACCOUNT_ID, table_arn
 from ...storage.catalog import Totals
-from ...storage.tables import State, Table, region_of
+from ...storage.tables import ROLLED_BACK, State, Table, region_of
 from ...streams.names import stream_arn, stream_label
 from .call import Response
 
@@ -15,7 +15,9 @@ _STATUS = {
     State.JOINING: "CREATING",
     State.ACTIVE: "ACTIVE",
     State.LEAVING: "DELETING",
+    State.ROLLED_BACK: "UPDATING",
     State.LEFT: "DELETING",
+    State.EVICTED: "DELETING",
 }
 _WARM_ON_DEMAND = Throughput(12_000, 4_000)
 
@@ -24,7 +26,7 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
     definition = table.definition
     keys = definition.keys.attributes
     item_count, size_bytes = totals.get(None, Totals())
-    is_updating = table.state is State.ACTIVE and not table.is_settled
+    is_updating = table.is_readable and not table.is_settled
     description: Response = {
         "TableName": table.name,
         "TableArn": table_arn(region_of(table.replica), table.name),
@@ -55,10 +57,8 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
         description.setdefault(group, []).append(_index(table, index, totals))
     if table.peers:
         description["GlobalTableVersion"] = "2019.11.21"
-        description["Replicas"] = [
-            {"RegionName": region_of(replica), "ReplicaStatus": _STATUS[state]}
-            for replica, state in table.peers.items()
-        ]
+        description["DisassociationProtectionEnabled"] = table.disassociation == "protected"
+        description["Replicas"] = [_replica(table, *peer) for peer in table.peers.items()]
     return description
 
 
@@ -68,6 +68,14 @@ def key_schema(partition: Sequence[KeyAttribute], sort: Sequence[KeyAttribute]) 
         for keys, key_type in ((partition, "HASH"), (sort, "RANGE"))
         for key in keys
     ]
+
+
+def _replica(table: Table, replica: str, state: State) -> Response:
+    region = region_of(replica)
+    description = {"RegionName": region, "ReplicaStatus": _STATUS[state]}
+    if state is State.ROLLED_BACK:
+        description |= {"ReplicaStatus": "REGION_DISABLED", "ReplicaStatusDescription": ROLLED_BACK}
+    return {**description, "ReplicaArn": table_arn(region, table.name)}
 
 
 def _index(table: Table, index: Index, totals: Mapping[int | None, Totals]) -> Response:

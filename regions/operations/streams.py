@@ -152,7 +152,7 @@ async def _start(call: Call, table: Table, shard: StreamShard) -> int | None:
 
 
 def _trimmed() -> TrimmedDataError:
-    return TrimmedDataError("The requested records have passed the stream's 24 hours of retention")
+    return TrimmedDataError("The requested records are older than the stream keeps")
 
 
 def _identity(table: Table, stream_ms: int) -> Response:

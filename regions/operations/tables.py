@@ -16,7 +16,8 @@ from ...storage.tables import State, Table, new_replica_id
 from .call import Call, Response
 from .descriptions import describe
 
-_REPLICA_ACTIONS = frozenset({"Create", "Delete"})
+_REPLICA_ACTIONS = frozenset({"Create", "Delete", "Disassociate"})
+_ONLY_ALONE = {"ReplicaUpdates", "DisassociationProtectionEnabled"}
 _GONE = (  # what AWS leaves out of DeleteTable's answer
     *("CreationDateTime", "KeySchema", "AttributeDefinitions"),
     *("GlobalSecondaryIndexes", "LocalSecondaryIndexes"),
@@ -66,16 +67,20 @@ async def update_table(call: Call) -> Response:
             "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required "
             "in UpdateTable"
         )
-    if "ReplicaUpdates" not in changes:
-        await call.membership.settled(await call.existing_table())
-        table = await _configure(call, lambda current: _updated(current, request))
-    elif len(changes) > 1:
-        raise invalid_parameter("Replica modification must be the only operation in the request")
-    else:
+    if len(changes) > 1 and (alone := changes & _ONLY_ALONE):
+        raise invalid_parameter(f"{min(alone)} must be the only change in the request")
+    table, membership = await call.existing_table(), call.membership
+    if "ReplicaUpdates" in changes:
         action, region = _replica_update(request)
-        membership = call.membership
-        change = membership.add_replica if action == "Create" else membership.remove_replica
-        table = await change(await call.existing_table(), region)
+        change = {
+            "Create": membership.add_replica,
+            "Delete": membership.remove_replica,
+            "Disassociate": membership.disassociate,
+        }[action]
+        table = await change(table, region)
+    else:
+        await membership.settled(table)
+        table = await _configure(call, lambda current: _updated(current, request))
     totals = await call.store.catalog.totals(table)
     await call.membership.wait_briefly(table)
     return {"TableDescription": describe(table, totals)}
@@ -121,6 +126,10 @@ async def _configure(call: Call, edit: Callable[[Table], Table]) -> Table:
 
 def _updated(table: Table, request: Request) -> Table:
     is_global = bool(table.peers)
+    if (is_protected := request.get("DisassociationProtectionEnabled")) is not None:
+        if not is_global:
+            raise invalid_parameter(f"Table {table.name} is not a global table")
+        return replace(table, disassociation="protected" if is_protected else "allowed")
     definition = updated(table.definition, request, table.unbuilt_indexes, is_global=is_global)
     protected = table.protected - {table.replica}
     if request.get("DeletionProtectionEnabled", table.replica in table.protected):
@@ -141,5 +150,7 @@ def _replica_update(request: Request) -> tuple[str, str]:
             "Update table operation with more than one create or delete replica actions not allowed"
         )
     ((action, arguments),) = actions
-    refuse_other_members(arguments, frozenset({"RegionName"}), f"ReplicaUpdates.{action}")
+    refuse_other_members(
+        arguments, frozenset({"RegionName", "DisassociationMode"}), f"ReplicaUpdates.{action}"
+    )
     return action, arguments["RegionName"]

@@ -34,11 +34,13 @@ SELECT FROM shards WHERE local_id = $1 ORDER BY shard FOR UPDATE;
 
 -- name: update
 WITH its_shards AS (
-    UPDATE shards SET revision = $9 WHERE local_id = $1
+    UPDATE shards SET revision = $12 WHERE local_id = $1
 )
 UPDATE tables
-SET (dropped, definition, members, versions, protected, index_states, stream_ms, revision)
-    = ($2, $3, $4, $5, $6, $7, $8, $9), agreed = false
+SET (
+    dropped, agreed, table_id, disassociation,
+    definition, members, versions, protected, index_states, stream_ms, revision
+) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 WHERE local_id = $1;
 
 -- name: tags
@@ -51,7 +53,7 @@ SELECT tags FROM tables WHERE local_id = $1 FOR NO KEY UPDATE;
 UPDATE tables SET tags = $2 WHERE local_id = $1;
 
 -- name: not_agreed
-SELECT local_id FROM tables WHERE NOT agreed AND NOT dropped;
+SELECT local_id FROM tables WHERE NOT agreed;
 
 -- name: mark_agreed
 UPDATE tables SET agreed = true WHERE local_id = $1 AND revision = $2 RETURNING true;

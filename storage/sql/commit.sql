@@ -2,7 +2,7 @@
 
 -- name: lock_shards
 -- The arrays are sorted, and the join locks in their order, so batches cannot deadlock.
-SELECT locked.*
+SELECT locked.*, coalesce((SELECT amount FROM link_faults WHERE kind = 'skew'), 0) AS skew_s
 FROM unnest($1::integer[], $2::smallint[]) AS wanted (local_id, shard),
 LATERAL (
     SELECT * FROM shards WHERE local_id = wanted.local_id AND shard = wanted.shard FOR UPDATE
@@ -45,15 +45,31 @@ WITH written_items AS (
         excluded.replica, excluded.number, excluded.timestamp_us, excluded.seen,
         excluded.image, excluded.size, excluded.known
     )
+), noted_tombstones AS (
+    INSERT INTO tombstones
+    SELECT local_id, shard, replica, number, partition_hash, sort_key
+    FROM unnest($1::items[]) WHERE image IS NULL
+    ON CONFLICT DO NOTHING
 ), logged AS (
     INSERT INTO changes SELECT * FROM unnest($2::changes[])
 )
 INSERT INTO shards SELECT * FROM unnest($3::shards[])
 ON CONFLICT (local_id, shard) DO UPDATE
-SET (head, log_sequence, floor_us, checkpoints, item_count, size_bytes) = (
+SET (head, log_sequence, floor_us, checkpoints, item_count, size_bytes, marks, reached, collected) = (
     excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints,
-    excluded.item_count, excluded.size_bytes
+    excluded.item_count, excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected
 );
+
+-- name: remove_items
+DELETE FROM items WHERE ctid = ANY (ARRAY(
+    SELECT (
+        SELECT ctid FROM items
+        WHERE (local_id, shard, partition_hash, sort_key)
+            = (gone.local_id, gone.shard, gone.partition_hash, gone.sort_key)
+    )
+    FROM unnest($1::integer[], $2::smallint[], $3::bytea[], $4::bytea[])
+        AS gone (local_id, shard, partition_hash, sort_key)
+));
 
 -- name: delete_entries
 -- While an index is being built an entry may be missing, or there already. So the totals follow

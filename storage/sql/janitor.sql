@@ -4,7 +4,7 @@
 -- Dropped tables that still have rows. With $1, only those whose writes have all been published.
 SELECT local_id, EXISTS (SELECT FROM streams WHERE local_id = tables.local_id) AS has_stream
 FROM tables JOIN shards USING (local_id) LEFT JOIN published USING (local_id, shard)
-WHERE dropped
+WHERE dropped AND agreed
 GROUP BY tables.local_id
 HAVING NOT $1 OR bool_and(head <= coalesce(published.number, 0));
 
@@ -20,8 +20,13 @@ WITH some_items AS (
     DELETE FROM conflicts
     WHERE ctid = ANY (ARRAY(SELECT ctid FROM conflicts WHERE local_id = $1 LIMIT $2))
     RETURNING 1
+), some_tombstones AS (
+    DELETE FROM tombstones
+    WHERE ctid = ANY (ARRAY(SELECT ctid FROM tombstones WHERE local_id = $1 LIMIT $2))
+    RETURNING 1
 )
-SELECT EXISTS (TABLE some_items) OR EXISTS (TABLE some_collections) OR EXISTS (TABLE some_conflicts);
+SELECT EXISTS (TABLE some_items) OR EXISTS (TABLE some_collections) OR EXISTS (TABLE some_conflicts)
+    OR EXISTS (TABLE some_tombstones);
 
 -- name: some_changes
 WITH deleted AS (
@@ -34,6 +39,8 @@ SELECT EXISTS (TABLE deleted);
 -- name: purge_rest
 WITH counters AS (
     DELETE FROM link_counters WHERE local_id = $1
+), copying AS (
+    DELETE FROM backfills WHERE local_id = $1
 ), progress AS (
     DELETE FROM published WHERE local_id = $1
 )

@@ -6,7 +6,7 @@ SELECT local_id, shard, head FROM shards WHERE head > 0;
 -- one cannot starve the others, and each still yields an unbroken run.
 SELECT local_id, shard, replica, number, timestamp_us, seen, key, new_image, size,
     CASE WHEN stream_view IN ('OLD_IMAGE', 'NEW_AND_OLD_IMAGES') THEN old_image END,
-    event, committed_at_us, traceparent, cut_short
+    event, committed_at_us, traceparent, previous_us, cut_short
 FROM (
     SELECT *, sum(bytes) OVER (ORDER BY turn, position ROWS UNBOUNDED PRECEDING) AS running_bytes,
         sum(bytes) OVER () >= $5 AS cut_short
@@ -24,6 +24,9 @@ FROM (
 ) AS page
 WHERE running_bytes - bytes < $5
 ORDER BY position, number;
+
+-- name: timestamp_of
+SELECT timestamp_us FROM changes WHERE own AND (local_id, shard, number) = ($1, $2, $3);
 
 -- name: published
 SELECT local_id, shard, number FROM published;

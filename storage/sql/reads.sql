@@ -56,7 +56,7 @@ ORDER BY sort_key
 LIMIT $7;
 
 -- name: snapshot_shard
-SELECT head, floor_us, checkpoints FROM shards WHERE (local_id, shard) = ($1, $2);
+SELECT head, floor_us, checkpoints, marks FROM shards WHERE (local_id, shard) = ($1, $2);
 
 -- name: snapshot_items
 -- Up to $5 items after a key, with versions and tombstones, ending with the one that reaches $6 bytes.
@@ -73,17 +73,12 @@ FROM (
 WHERE running_bytes - bytes < $6
 ORDER BY partition_hash, sort_key;
 
--- name: bucket_digests
--- A sum of hashes needs no order. The image holds the key, so it stands for the whole item.
-SELECT get_byte(partition_hash, 0), count(*),
-    sum(('x' || encode(substr(sha256(image), 1, 8), 'hex'))::bit(64)::bigint)::text
-FROM items
-WHERE local_id = $1 AND image IS NOT NULL
-GROUP BY 1;
+-- name: load_progress
+SELECT shard, progress FROM backfills WHERE local_id = $1;
 
--- name: item_digests
-SELECT partition_hash || sort_key, key, substr(sha256(image), 1, 8)
-FROM items
-WHERE (local_id, shard) = ($1, $2) AND partition_hash BETWEEN $3 AND $4 AND image IS NOT NULL
-ORDER BY partition_hash, sort_key
-LIMIT $5;
+-- name: save_progress
+INSERT INTO backfills VALUES ($1, $2, $3)
+ON CONFLICT (local_id, shard) DO UPDATE SET progress = excluded.progress;
+
+-- name: forget_progress
+DELETE FROM backfills WHERE local_id = $1;

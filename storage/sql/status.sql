@@ -7,7 +7,9 @@ SELECT json_build_object(
     'shards', (
         SELECT coalesce(json_agg(json_build_object(
             'head', head, 'published', coalesce(published.number, 0),
-            'checkpoints', checkpoints, 'item_count', item_count
+            'checkpoints', checkpoints, 'item_count', item_count,
+            'trimmed', coalesce(trimmed, 0), 'marks', marks, 'reached', reached,
+            'collected', collected
         ) ORDER BY shard), '[]')
         FROM shards LEFT JOIN published USING (local_id, shard)
         WHERE local_id = tables.local_id
@@ -19,15 +21,24 @@ ORDER BY name;
 
 -- name: counters
 SELECT origin, counter, sum(total)::bigint
-FROM link_counters JOIN tables USING (local_id)
-WHERE NOT dropped AND (name = $1 OR $1::text IS NULL)
+FROM link_counters LEFT JOIN tables USING (local_id)
+WHERE local_id = 0 OR (NOT dropped AND (name = $1 OR $1::text IS NULL))
 GROUP BY origin, counter;
+
+-- name: count_undecodable
+-- Such a record belongs to no table.
+INSERT INTO link_counters VALUES (0, 0, $1, 'undecodable', 1)
+ON CONFLICT (local_id, shard, origin, counter) DO UPDATE SET total = link_counters.total + 1;
 
 -- name: paused_origins
 SELECT origin FROM link_faults WHERE kind = 'pause';
 
--- name: pause
-INSERT INTO link_faults VALUES ($1, 'pause') ON CONFLICT DO NOTHING;
+-- name: faults_on_link
+SELECT kind, amount FROM link_faults WHERE origin = $1;
+
+-- name: add_fault
+INSERT INTO link_faults VALUES ($1, $2, $3)
+ON CONFLICT (origin, kind) DO UPDATE SET amount = excluded.amount;
 
 -- name: heal
 DELETE FROM link_faults WHERE origin = $1 OR $1::text IS NULL;

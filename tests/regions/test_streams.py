@@ -181,7 +181,7 @@ def test_records_last_a_day_and_iterators_a_quarter_of_an_hour(database):
             await iterator("AT_SEQUENCE_NUMBER", **at_first),
             await iterator("TRIM_HORIZON"),
         )
-        await tend(store, shard_lifetime_s=4 * HOUR_S)
+        await tend(store, shard_lifetime_s=4 * HOUR_S, retention_s=24 * HOUR_S)
         assert numbers(await read(oldest)) == [2, 3, 4]
         with pytest.raises(TrimmedDataError):
             await read(behind)
@@ -191,7 +191,7 @@ def test_records_last_a_day_and_iterators_a_quarter_of_an_hour(database):
         await call("DeleteTable", TableName="table")
         await clean(store, await_publisher=False)
         clock.now_s += 24 * HOUR_S + 1
-        await tend(store, shard_lifetime_s=4 * HOUR_S)
+        await tend(store, shard_lifetime_s=4 * HOUR_S, retention_s=24 * HOUR_S)
         with pytest.raises(ResourceNotFoundError):
             await call("DescribeStream", StreamArn=arn)
 

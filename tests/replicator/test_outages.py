@@ -112,4 +112,4 @@ def test_a_missing_role_and_a_lost_replica_are_reported(deploy):
     with pytest.raises(WaitTimeoutError, match=f"{EU}: replicator: no process has this role"):
         regions.cluster.wait(timeout=0)
     regions.sql(EU, "DELETE FROM tables")
-    assert f"table {table}: this region's database has lost its replica" in regions.problems(EU)
+    assert f"table {table}: this region's database has lost" in regions.problems(EU)[0]

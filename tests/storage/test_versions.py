@@ -40,7 +40,7 @@ class Replica:
 
     def receive(self, origin, arrivals):
         outcomes = ApplyRun(self.table, 0, origin.name, arrivals, "feed").apply(self.batch)
-        for item_id, write, _ in arrivals[: len(outcomes)]:
+        for item_id, write, *_ in arrivals[: len(outcomes)]:
             self.past |= {(item_id, origin.name, write.number), *origin.past_of[write.number]}
         return outcomes
 
@@ -91,7 +91,7 @@ def test_any_order_and_duplication_gives_the_same_items(history, seed):
     chance.shuffle(jumbled)
 
     merged = {}
-    for _, (item_id, write, _) in jumbled:
+    for _, (item_id, write, *_) in jumbled:
         merged[item_id] = merge(merged.get(item_id), write)[0]
     assert {item_id: stored.write for item_id, stored in merged.items()} == expected
 
@@ -114,7 +114,7 @@ def test_conflicts_are_between_concurrent_writes_and_no_lost_write_goes_unrecord
     past = {
         (item_id, name, write.number): replica.past_of[write.number]
         for name, replica in replicas.items()
-        for item_id, write, _ in replica.sent
+        for item_id, write, *_ in replica.sent
     }
     losers = set()
     for replica in replicas.values():

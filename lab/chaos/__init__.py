@@ -1,0 +1,1 @@
+"""A seeded workload under faults. It is recorded first, and judged afterwards."""

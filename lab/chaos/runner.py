@@ -1,0 +1,199 @@
+"""Runs seeds on a throwaway cluster, each with a table of its own."""
+
+import logging
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ...dynamodb.values import decode_item
+from ...regions.config import VARIABLE_PREFIX
+from ...replicator.messages import ConflictsRequest, StatusRequest
+from ...storage.conflicts import BEFORE_ALL, ConflictRecord
+from ...storage.status import RegionStatus
+from ...storage.tables import region_of
+from ...streams.kafka import Topic
+from ..local.launch import launch
+from ..local.options import Options
+from ..local.processes import run_coroutine
+from .followers import StreamFollower, TopicFollower
+from .history import Conflict, History
+from .nemesis import ServerFaults, break_links
+from .target import NoRecoveryError, Target
+from .verdicts import Verdict, judge
+from .workload import Writer, value_in
+
+WRITERS_PER_REGION = 2
+LOG_RETENTION_S = 4
+"""Short, so that regions fall behind the log, and tombstones go while the faults last."""
+
+_VARIABLES = {
+    f"{VARIABLE_PREFIX}RETENTION_LOG": f"{LOG_RETENTION_S}s",
+    f"{VARIABLE_PREFIX}RETENTION_CONFLICTS": "7d",
+    f"{VARIABLE_PREFIX}STREAMS_SHARD_LIFETIME": "5s",
+}
+
+
+def run_chaos(seeds: Iterable[int], duration_s: float, transport: str) -> Iterator[Verdict]:
+    """Stops at the first failure, because the cluster may not have recovered."""
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    for name in ("globaltables.lab.local.supervisor", "aiokafka"):  # the kills are ours
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    with launch(Options(transport=transport, variables=_VARIABLES)) as local:
+        target = Target(local)
+        topics = [
+            TopicFollower(Topic.of_region(local.kafka, target.config.cluster_id, region))
+            for region in target.regions
+            if local.kafka
+        ]
+        for seed in seeds:
+            history = History(seed, transport)
+            try:
+                _Run(target, history, topics).play(duration_s)
+            except NoRecoveryError as error:
+                history.trouble.append(str(error))
+            verdict = judge(history)
+            if verdict.result == "fail":
+                verdict.saved_in = _save(history, local.data_dir / "logs")
+                yield verdict
+                return
+            yield verdict
+
+
+class _Run:
+    def __init__(self, target: Target, history: History, topics: list[TopicFollower]) -> None:
+        self._target = target
+        self._history = history
+        self._topics = topics
+        self._table = f"chaos-{history.seed}"
+
+    def play(self, duration_s: float) -> None:
+        target, table = self._target, self._table
+        self._create_table()
+        followers = [
+            StreamFollower(target.clients[region], target.streams[region], table, LOG_RETENTION_S)
+            for region in target.regions
+        ]
+        self._disturb(duration_s, followers)
+        for follower in followers:
+            target.persist(follower.catch_up, "the end of a stream")
+            follower.runs[-1].reaches_end = True
+            self._history.streams += follower.runs
+        for region in target.regions:
+            target.persist(
+                lambda region=region: self._read_end_state(region), f"the state of {region}"
+            )
+        self._history.conflicts = self._conflicts()
+        for topic in self._topics:
+            target.persist(
+                lambda it=topic: self._history.topics.update(run_coroutine(it.numbers(table))),
+                "a topic",
+            )
+        links = target.cluster.status(table).links
+        self._history.snapshot_items = sum(link.applied.snapshot for link in links)
+        for region in target.regions:
+            target.persist(
+                lambda region=region: self._delete_table(region), f"the table in {region}"
+            )
+
+    def _create_table(self) -> None:
+        target, (home, *others) = self._target, self._target.regions
+        target.clients[home].create_table(
+            TableName=self._table,
+            KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": n, "AttributeType": "S"} for n in ("pk", "g")],
+            GlobalSecondaryIndexes=[
+                {
+                    "IndexName": "by-group",
+                    "KeySchema": [{"AttributeName": "g", "KeyType": "HASH"}],
+                    "Projection": {"ProjectionType": "ALL"},
+                }
+            ],
+            BillingMode="PAY_PER_REQUEST",
+        )
+        for region in others:
+            target.change_replica(home, self._table, "Create", region)
+
+    def _disturb(self, duration_s: float, followers: list[StreamFollower]) -> None:
+        """Returns once the faults are healed and the replicas have caught up."""
+        target, history = self._target, self._history
+        writers = [
+            Writer(target.clients[region], self._table, f"{region}-{number}", history.seed)
+            for region in target.regions
+            for number in range(WRITERS_PER_REGION)
+        ]
+        faults_end, writes_end, reads_end = (threading.Event() for _ in range(3))
+        with ThreadPoolExecutor(len(writers) + len(followers) + 2) as pool:
+            try:
+                writing = [pool.submit(each.run, writes_end) for each in writers]
+                following = [pool.submit(each.run, reads_end) for each in followers]
+                links = pool.submit(break_links, target, history, faults_end)
+                servers = pool.submit(ServerFaults(target, self._table, history).run, faults_end)
+                faults_end.wait(duration_s)
+                faults_end.set()
+                links.result()
+                target.persist(target.cluster.heal, "healing")
+                servers.result()
+                writes_end.set()
+                for each in writing:
+                    each.result()
+                target.persist(lambda: target.cluster.wait(self._table, timeout=10), "replication")
+                reads_end.set()
+                for each in following:
+                    each.result()
+            except BaseException:
+                target.giving_up.set()
+                raise
+            finally:
+                for event in (faults_end, writes_end, reads_end):
+                    event.set()
+                history.operations = [op for each in writers for op in each.operations]
+
+    def _read_end_state(self, region: str) -> None:
+        target, table = self._target, self._table
+        described = target.clients[region].describe_table(TableName=table)["Table"]
+        names = [index["IndexName"] for index in described["GlobalSecondaryIndexes"]]
+        self._history.items[region] = dict(target.scan(region, table))
+        self._history.indexes[region] = {n: target.scan(region, table, IndexName=n) for n in names}
+
+    def _conflicts(self) -> list[Conflict]:
+        """Each lost write once."""
+        records: dict[object, ConflictRecord] = {}
+
+        def read(region: str) -> None:
+            status = self._target.ask(region, "status", StatusRequest(self._table), RegionStatus)
+            request = ConflictsRequest(status.replicas[0].replica, BEFORE_ALL)
+            while page := self._target.ask(region, "conflicts", request, list[ConflictRecord]):
+                records.update((each.loser, each) for each in page)
+                request.after = page[-1].loser
+
+        for region in self._target.regions:
+            self._target.persist(lambda region=region: read(region), f"the conflicts of {region}")
+        return [
+            Conflict(
+                _value(each.loser_image), _value(each.winner_image), region_of(each.winner_replica)
+            )
+            for each in records.values()
+        ]
+
+    def _delete_table(self, region: str) -> None:
+        client = self._target.clients[region]
+        with suppress(client.exceptions.ResourceNotFoundException):
+            client.delete_table(TableName=self._table)
+
+
+def _value(image: bytes | None) -> str | None:
+    return value_in(decode_item(image)) if image else None
+
+
+def _save(history: History, logs: Path) -> str:
+    folder = Path(tempfile.mkdtemp(prefix=f"globaltables-chaos-{history.seed}-"))
+    (folder / "history.json").write_bytes(msgspec.json.encode(history))
+    shutil.copytree(logs, folder / "logs")
+    return str(folder)

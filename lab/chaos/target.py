@@ -1,0 +1,87 @@
+"""The cluster under test, with the calls that a run makes on it."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from ...regions.config import load_config
+from ...replicator.peers import Peers
+from ..clients import boto3_client
+from ..cluster import Cluster, ClusterError, WaitTimeoutError
+from ..local.launch import LocalCluster
+from ..local.processes import run_coroutine
+from .workload import FAILURES
+
+Result = TypeVar("Result")
+
+PATIENCE_S = 120
+POLL_S = 0.2
+CLIENT_TIMEOUT_S = 6
+
+PASSING_FAILURES = (*FAILURES, ClusterError, WaitTimeoutError, ConnectionError)
+
+
+class NoRecoveryError(Exception):
+    pass
+
+
+class Target:
+    def __init__(self, local: LocalCluster) -> None:
+        self.local = local
+        self.giving_up = threading.Event()  # ends the waits of all threads
+        self.cluster = Cluster(local.endpoint)
+        self.config = load_config(local.data_dir / "config.toml", {})
+        self.regions = list(self.config.regions)
+        # A retry would hide that a write's first outcome is unknown.
+        options = {"retries": {"total_max_attempts": 1}, "read_timeout": CLIENT_TIMEOUT_S}
+        self.clients, self.streams = (
+            {each: boto3_client(local.endpoint, service, each, **options) for each in self.regions}
+            for service in ("dynamodb", "dynamodbstreams")
+        )
+
+    def ask(self, region: str, route: str, request: Struct, answer: type[Result]) -> Result:
+        peer = Peers(self.config.cluster_id, {region: self.config.endpoints[region]})[region]
+        return run_coroutine(peer.call(route, request, answer))
+
+    def send_signal(self, child: str, number: signal.Signals) -> None:
+        if pid := self.local.children[child].pid:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def change_replica(self, through: str, table: str, action: str, region: str) -> None:
+        """Asks until the region is listed as that action leaves it."""
+        client, updates = self.clients[through], [{action: {"RegionName": region}}]
+
+        def is_done() -> bool:
+            described = client.describe_table(TableName=table)["Table"]
+            states = {r["RegionName"]: r["ReplicaStatus"] for r in described.get("Replicas", ())}
+            if states.get(region) == (None if action == "Create" else "ACTIVE"):
+                client.update_table(TableName=table, ReplicaUpdates=updates)
+            return states.get(region) == ("ACTIVE" if action == "Create" else None)
+
+        self.persist(is_done, f"{action} of the replica in {region}")
+
+    def holds(self, region: str, table: str) -> bool:
+        return table in self.clients[region].list_tables()["TableNames"]
+
+    def scan(self, region: str, table: str, **options: Any) -> list[tuple[str, str]]:
+        pages = self.clients[region].get_paginator("scan").paginate(TableName=table, **options)
+        return [(item["pk"]["S"], item["v"]["S"]) for page in pages for item in page["Items"]]
+
+    def persist(self, attempt: Callable[[], object], what: str) -> None:
+        """Tries until the attempt neither fails nor gives False."""
+        deadline, reason = time.monotonic() + PATIENCE_S, "it did not finish"
+        while time.monotonic() < deadline and not self.giving_up.is_set():
+            try:
+                if attempt() is not False:
+                    return
+            except PASSING_FAILURES as error:
+                reason = str(error)
+            self.giving_up.wait(POLL_S)
+        raise NoRecoveryError(f"gave up on {what} after {PATIENCE_S} seconds: {reason}")

@@ -1,0 +1,51 @@
+"""Removes a region's replicas by force, without waiting for the writes that only it has."""
+
+from ..storage.status import ReplicaStatus
+from ..storage.tables import State, region_of
+from .messages import MembersRequest
+from .peers import Peers
+from .reports import EvictionReport
+from .survey import SurveyedTable, take_survey
+from .tasks import gather_all
+
+
+class EvictionRefusedError(Exception):
+    pass
+
+
+async def evict(peers: Peers, region: str, table_name: str | None) -> EvictionReport:
+    survey = await take_survey(peers, table_name)
+    held = [
+        (table, replica)
+        for table in survey.tables.values()
+        for replica in table.replicas
+        if region_of(replica) == region and len(table.members) > 1
+    ]
+    doomed = [(table, replica) for table, replica in held if not _is_sound(table, replica)]
+    if not held:
+        of_what = f"table {table_name}" if table_name else "any global table"
+        raise EvictionRefusedError(
+            f"no region that answers knows a replica of {of_what} in {region}"
+        )
+    if not doomed:
+        raise EvictionRefusedError(
+            f"{region} answers and its replicas are sound; "
+            "remove one with UpdateTable, which loses no writes"
+        )
+    await gather_all(
+        peers[region_of(status.replica)].call(
+            "members", MembersRequest(status.replica, {replica: State.EVICTED}), ReplicaStatus
+        )
+        for table, replica in doomed
+        for status in table.statuses.values()
+        if replica in status.members
+    )
+    return EvictionReport(region, sorted({table.name for table, _ in doomed}))
+
+
+def _is_sound(table: SurveyedTable, replica: str) -> bool:
+    return (
+        replica in table.statuses
+        and table.members[replica] is not State.ROLLED_BACK
+        and not table.is_stranded(replica)
+    )

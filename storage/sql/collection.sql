@@ -1,0 +1,54 @@
+-- name: tables_with_tombstones
+SELECT DISTINCT local_id FROM shards, LATERAL (
+    SELECT FROM tombstones WHERE (local_id, shard) = (shards.local_id, shards.shard) LIMIT 1
+) AS any_tombstone;
+
+-- name: tombstones
+SELECT number, partition_hash, sort_key FROM tombstones
+WHERE (local_id, shard, replica) = ($1, $2, $3) AND number <= $4
+ORDER BY number
+LIMIT $5;
+
+-- name: forget_tombstones
+DELETE FROM tombstones WHERE (local_id, shard, replica) = ($1, $2, $3) AND number <= $4;
+
+-- name: shards_with_old_entries
+SELECT local_id, shard FROM shards
+WHERE $1 > (
+    SELECT committed_at_us FROM changes WHERE (local_id, shard) = (shards.local_id, shards.shard)
+    ORDER BY sequence LIMIT 1
+);
+
+-- name: trim_log
+-- Deletes up to $5 entries from the start of a shard's log, as far as the first that must stay: one
+-- committed after $3, one that a stream still shows, or with $4 one that has yet to reach Kafka.
+WITH oldest AS (
+    SELECT ctid, bool_and(
+        committed_at_us < $3
+        AND NOT (own AND $4 AND number > coalesce(
+            (SELECT number FROM published WHERE (local_id, shard) = ($1, $2)), 0
+        ))
+        AND sequence <= coalesce((
+            SELECT min(trimmed_through) FROM stream_shards
+            WHERE (local_id, shard) = ($1, $2)
+                AND (last_sequence IS NULL OR trimmed_through < last_sequence)
+        ), sequence)
+    ) OVER (ORDER BY sequence ROWS UNBOUNDED PRECEDING) AS may_go
+    FROM changes WHERE (local_id, shard) = ($1, $2)
+    ORDER BY sequence
+    LIMIT $5
+), deleted AS (
+    DELETE FROM changes WHERE ctid = ANY (ARRAY(SELECT ctid FROM oldest WHERE may_go))
+    RETURNING own, number
+), noted AS (
+    INSERT INTO published
+    SELECT $1, $2, max(number), max(number) FROM deleted WHERE own HAVING count(*) > 0
+    ON CONFLICT (local_id, shard) DO UPDATE
+    SET number = greatest(published.number, excluded.number), trimmed = excluded.trimmed
+)
+SELECT count(*) FROM deleted;
+
+-- name: forget_conflicts
+DELETE FROM conflicts
+WHERE ctid = ANY (ARRAY(SELECT ctid FROM conflicts WHERE detected_at_us < $1 LIMIT $2))
+RETURNING true;
