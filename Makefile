@@ -1,8 +1,9 @@
 PYTHON ?= python3
 TRANSPORT ?= direct
+RUNS ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow bench-query lint format pin clean
+.PHONY: setup demo test chaos test-slow bench-query lint format pin clean
 
 setup: .venv/.installed
 
@@ -19,8 +20,12 @@ demo: setup
 test: setup
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
+chaos: setup
+	$(BIN)/globaltables chaos --seed 1 --runs $(RUNS) --duration 10s --transport direct
+	$(BIN)/globaltables chaos --seed 1 --runs $(RUNS) --duration 10s --transport kafka
+
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -s
 
 bench-query: setup
 	$(BIN)/python benchmarks/query_cost.py

@@ -93,6 +93,17 @@ def test_foreign_records_are_reported_and_harm_nothing(regions):
     assert_arrived(regions, 1, kafka=2)
 
 
+def test_an_undecodable_write_is_counted_and_fetched_from_its_origin(regions):
+    regions.replicator.stop()
+    publish(regions, [0])
+    (sound,) = topics.read_all(regions.topic(US))
+    topics.expire_all(regions.topic(US))
+    topics.send(regions.topic(US), [(sound.partition, sound.value[:-9])])
+    regions.start(EU, roles="replicator")
+    assert_arrived(regions, 0, feed=1)
+    assert regions.link(US, EU).undecodable == 1
+
+
 def test_a_deleted_topic_is_made_again(regions):
     regions.cluster.pause(US, EU)
     publish(regions, range(3))

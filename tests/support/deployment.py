@@ -12,7 +12,7 @@ from globaltables.lab.local.ports import Ports
 from globaltables.lab.local.postgres import create_databases, database_dsn, drop_databases
 from globaltables.lab.local.processes import Workspace
 from support import EU, US
-from support.running import Running
+from support.running import Running, sql
 from support.waiting import eventually
 
 ALL_ROLES = "api,publisher,replicator"
@@ -33,12 +33,14 @@ class Deployment(Running):
         self._ports = Ports()
         self._processes = []
         cluster_id = uuid.uuid4().hex[:8]
-        self._databases = [f"test_{cluster_id}_{number}" for number in range(len(regions))]
-        create_databases(postgres, self._databases)
+        self._databases = {region: f"test_{cluster_id}_{n}" for n, region in enumerate(regions)}
+        create_databases(postgres, self._databases.values())
 
         text = f'cluster_id = "{cluster_id}"\ntransport = "{"kafka" if kafka else "direct"}"\n'
         endpoints = [self._ports.take().url for _ in regions]
-        for region, endpoint, name in zip(regions, endpoints, self._databases, strict=True):
+        for region, endpoint, name in zip(
+            regions, endpoints, self._databases.values(), strict=True
+        ):
             text += f'[regions.{region}]\nendpoint = "{endpoint}"\n'
             text += f'postgres = "{database_dsn(postgres, name)}"\n'
             text += f'kafka = "{kafka}"\n' if kafka else ""
@@ -60,13 +62,28 @@ class Deployment(Running):
         os.kill(process.pid, signal.SIGKILL)
         eventually(lambda: not process.is_running)
 
+    def back_up(self, region):
+        """The region must be stopped, here and for `restore` and `wipe`."""
+        name = self._databases[region]
+        self._databases[region, "backup"] = f"{name}_backup"
+        sql(self._postgres, f"CREATE DATABASE {name}_backup TEMPLATE {name}")
+
+    def restore(self, region):
+        name = self._databases[region]
+        drop_databases(self._postgres, [name])
+        sql(self._postgres, f"CREATE DATABASE {name} TEMPLATE {name}_backup")
+
+    def wipe(self, region):
+        drop_databases(self._postgres, [self._databases[region]])
+        create_databases(self._postgres, [self._databases[region]])
+
     def close(self):
         for process in self._processes:
             process.ask_to_stop()
         for process in self._processes:
             process.stop()
         self._ports.__exit__()
-        drop_databases(self._postgres, self._databases)
+        drop_databases(self._postgres, self._databases.values())
 
     def _spawn(self, region, roles, own_port, environment):
         arguments = ["serve", "--config", self.config_file, "--region", region, "--roles", roles]

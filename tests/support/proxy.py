@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that makes one reply late, and hides all that follows it."""
+"""TCP proxies on loopback, which break connections as a network does."""
 
 import contextlib
 import socket
@@ -50,6 +50,62 @@ class LateReplyProxy:
                     return client.sendall(data)
                 client.sendall(data)
         return _hang_up(client, server)
+
+
+class Cable:
+    """Carries connections to a port, unless it is "reset" or "silent"."""
+
+    def __init__(self, target_port):
+        self._target_port = target_port
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._fault = None
+        self._open = []
+        self._silenced = set()
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        _hang_up(self._listener, *self._open)
+
+    def cut(self, fault):
+        """A connection that was silenced stays so, as when a router has forgotten it."""
+        self._fault = fault
+        self._silenced.update(self._open)
+        if fault == "reset":
+            _hang_up(*self._open)
+
+    def mend(self):
+        self._fault = None
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                self._open.append(client)
+                if self._fault is None:
+                    self._connect(client)
+                elif self._fault == "reset":
+                    _hang_up(client)
+
+    def _connect(self, client):
+        try:
+            server = socket.create_connection(("127.0.0.1", self._target_port))
+        except OSError:
+            return _hang_up(client)
+        self._open.append(server)
+        for ends in ((client, server), (server, client)):
+            threading.Thread(target=self._relay, args=ends, daemon=True).start()
+        return None
+
+    def _relay(self, source, sink):
+        with contextlib.suppress(OSError):
+            while (data := source.recv(65536)) and source not in self._silenced:
+                sink.sendall(data)
+        if source not in self._silenced:
+            _hang_up(source, sink)
 
 
 def _hang_up(*sockets):

@@ -162,9 +162,22 @@ class Running:
             self.wait(name)
         return name
 
-    def change_replica(self, through, table, action, region):
-        updates = [{action: {"RegionName": region}}]
+    def change_replica(self, through, table, action, region, **more):
+        updates = [{action: {"RegionName": region, **more}}]
         return self[through].update_table(TableName=table, ReplicaUpdates=updates)
+
+    def replicas(self, region, table):
+        listed = self.describe(region, table).get("Replicas", [])
+        return {each["RegionName"]: each["ReplicaStatus"] for each in listed}
+
+    def holds(self, region, table):
+        return table in self[region].list_tables()["TableNames"]
+
+    def keys(self, region, table):
+        return {each["pk"]["S"] for each in self.scan(region, table)}
+
+    def count_rows(self, region, *relations):
+        return [self.sql(region, f"SELECT count(*) FROM {each}")[0][0] for each in relations]
 
     def put(self, region, table, pk, **texts):
         self[region].put_item(TableName=table, Item=item(pk, **texts))

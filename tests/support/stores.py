@@ -27,9 +27,9 @@ class Clock:
         return self.now_s * 1_000_000
 
 
-def with_store(database, work, region=US, **options):
+def with_store(database, work, region=US, cluster_id="test", **options):
     async def run():
-        async with open_store(database, "test", region, **options) as store:
+        async with open_store(database, cluster_id, region, **options) as store:
             return await work(store)
 
     return asyncio.run(run())
