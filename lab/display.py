@@ -151,5 +151,5 @@ def _show_difference(table: TableComparison) -> None:
     if table.diverged:
         console.print(
             f"  Waiting will not mend {count(table.diverged, 'key')}. "
-            "Run `globaltables verify --repair`."
+            "Run `globaltables verify --repair`, and put or delete any that it leaves."
         )

@@ -28,6 +28,7 @@ class _Difference(NamedTuple):
     holder: str  # of the version that should win
     row: ListedRow
     is_lag: bool
+    may_be_deleted: bool
 
 
 async def verify(peers: Peers, table_name: str | None, *, repair: bool) -> Verification:
@@ -70,14 +71,12 @@ class _Comparison:
         repaired = 0
         for shard in range(SHARD_COUNT if self._replicas else 0):
             async for differences in self._differences(shard):
-                for _, row, is_lag in differences:
+                for _, row, is_lag, _ in differences:
                     counts[is_lag] += 1
                     if counts[is_lag] <= MAX_REPORTED_KEYS:
                         keys[is_lag].append(row.key)
                 if repair:
-                    repaired += await self._repair(
-                        [each for each in differences if not each.is_lag]
-                    )
+                    repaired += await self._repair(differences)
         return TableComparison(
             name=self._table.name,
             equal=not counts,
@@ -143,9 +142,9 @@ class _Comparison:
 
     async def _repair(self, differences: list[_Difference]) -> int:
         """The right version is written again where it is, and replicates like any write."""
-        repaired = 0
-        for holder in {each.holder for each in differences}:
-            rows = [each.row for each in differences if each.holder == holder]
+        repaired, clear = 0, [it for it in differences if not (it.is_lag or it.may_be_deleted)]
+        for holder in {each.holder for each in clear}:
+            rows = [each.row for each in clear if each.holder == holder]
             repaired += await self._call(holder, "rewrite", RewriteRequest(holder, rows), int)
         return repaired
 
@@ -173,7 +172,12 @@ def _difference(rows: dict[str, ListedRow], listings: dict[str, Listing]) -> _Di
         for replica, digest in digests.items()
         if digest != winner.digest
     )
-    return _Difference(holder, winner, is_lag)
+    # Where a later tombstone has been collected, a missing row may be the truth.
+    may_have_deleted = sum(
+        replica not in rows and listing.floor_us > winner.timestamp_us
+        for replica, listing in listings.items()
+    )
+    return _Difference(holder, winner, is_lag, 2 * may_have_deleted > len(listings))
 
 
 def _decoded(keys: list[Raw]) -> list[dict[str, Any]]:

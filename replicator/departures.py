@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..storage.conflicts import BEFORE_ALL, ConflictRecord, WriteName, add_conflicts, read_conflicts
 from ..storage.mutations import FinishSnapshot
-from ..storage.stability import held_of_evicted, is_behind
+from ..storage.stability import held_of_departed, is_behind
 from ..storage.status import ReplicaStatus, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import SHARD_COUNT, State, Table, region_of
@@ -50,7 +50,7 @@ async def inherit_conflicts(
 async def level_with(
     store: Store, peers: Peers, table: Table, survivors: Mapping[str, ReplicaStatus]
 ) -> None:
-    """Takes what the others have of evicted replicas. All of them must know of the evictions."""
+    """Takes what the others have of departed replicas. All of them must know who has gone."""
     (ours,) = await replica_statuses(store.database, table.replica)
     for shard in range(SHARD_COUNT):
         ahead = [each for each in (ours, *survivors.values()) if is_behind(ours, each, shard)]
@@ -58,7 +58,7 @@ async def level_with(
             if each is not ours:
                 await copy_shard(store, table, shard, peers[region_of(each.replica)], each.replica)
         if ahead:  # what none of us has below these numbers is lost for good
-            most = highest({}, *(held_of_evicted(each, shard) for each in ahead))
+            most = highest({}, *(held_of_departed(each, shard) for each in ahead))
             await commit_from(
                 store,
                 table,

@@ -33,14 +33,19 @@ async def evict(peers: Peers, region: str, table_name: str | None) -> EvictionRe
             "remove one with UpdateTable, which loses no writes"
         )
     await gather_all(
-        peers[region_of(status.replica)].call(
-            "members", MembersRequest(status.replica, {replica: State.EVICTED}), ReplicaStatus
-        )
+        peers[region_of(request.replica)].call("members", request, ReplicaStatus)
         for table, replica in doomed
-        for status in table.statuses.values()
-        if replica in status.members
+        for request in _notices(table, replica)
     )
     return EvictionReport(region, sorted({table.name for table, _ in doomed}))
+
+
+def _notices(table: SurveyedTable, evicted: str) -> list[MembersRequest]:
+    """They name all members too, so that a joiner whom only some know of is not stranded."""
+    stranded = {each for each in table.statuses if table.is_stranded(each)}
+    members = {each: state for each, state in table.members.items() if each not in stranded}
+    told = {evicted} if evicted in stranded else table.statuses.keys() - stranded
+    return [MembersRequest(each, {**members, evicted: State.EVICTED}) for each in told]
 
 
 def _is_sound(table: SurveyedTable, replica: str) -> bool:

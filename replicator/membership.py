@@ -21,7 +21,15 @@ from ..storage.catalog import with_members, with_stream
 from ..storage.settings import Settings
 from ..storage.status import RegionStatus, ReplicaStatus
 from ..storage.store import Store
-from ..storage.tables import State, Table, new_replica_id, region_of
+from ..storage.tables import (
+    Members,
+    State,
+    Table,
+    merge_members,
+    new_replica_id,
+    peers_in,
+    region_of,
+)
 from .messages import Invitation, MembersReply, MembersRequest, StatusRequest
 from .peers import PeerError, PeerRefusedError, Peers
 from .tasks import ask_each
@@ -54,7 +62,9 @@ class Membership:
             table.table_id, table.name, definition, table.members, table.versions, table.protected
         )
         try:
-            await self._require_able_to_hold(definition, table.name, region)
+            # The first release would drop, in silence, the settings that it does not know.
+            if definition != TableDefinition(definition.keys, stream_view=definition.stream_view):
+                await self._require_release(region, table.name, 2, "this table's settings")
             joiner = await self._peers[region].call("invite", invitation, str)
         except PeerError as error:
             if isinstance(error, PeerRefusedError) and error.status == NAME_TAKEN:
@@ -132,7 +142,14 @@ class Membership:
             leaving = with_members(current, {current.replica: State.LEAVING})
             return replace(leaving, disassociation="begun")
 
-        return await self._catalog.change(await self.settled(table), begin)
+        table = await self.settled(table)
+        begin(table)  # its refusals come before any about a peer
+        try:
+            for peer in table.peers:  # an older one would pull the table back in, as a leaver
+                await self._require_release(region_of(peer), table.name, 3, "disassociation")
+        except PeerError as error:
+            raise ServiceUnavailableError(f"The replica was not disassociated: {error}") from None
+        return await self._catalog.change(table, begin)
 
     async def wait_briefly(self, table: Table) -> None:
         """Gives a change a moment to finish everywhere, so that most callers need not poll."""
@@ -149,8 +166,9 @@ class Membership:
 
     async def tell(self, table: Table, peer: str) -> ReplicaStatus:
         """Tells a peer the members and settings that we know, and learns those that it knows."""
-        request = MembersRequest(peer, table.members, table.settings, table.replica, table.table_id)
-        reply = await self._peers[region_of(peer)].call("members", request, MembersReply)
+        reply = await self._send_members(table, peer)
+        if reply.state is State.EVICTED and reply.members.get(table.replica) is not State.EVICTED:
+            await self._require_known_to_a_survivor(table, reply.members)
         if (latest := self._catalog.latest(table)).table_id == table.table_id:
             await self._catalog.learn(latest, reply.members, reply.settings, sender=peer)
         return reply
@@ -162,16 +180,21 @@ class Membership:
             raise _in_use(table)
         return table
 
-    async def _require_able_to_hold(
-        self, definition: TableDefinition, name: str, region: str
-    ) -> None:
-        """The first release would drop, in silence, the settings that it does not know."""
-        if definition != TableDefinition(definition.keys, stream_view=definition.stream_view):
-            status = await self._peers[region].call("status", StatusRequest(name), RegionStatus)
-            if status.schema_version < 2:
-                raise ValidationError(
-                    f"{region} runs a release that lacks this table's settings; upgrade it first"
-                )
+    async def _send_members(self, table: Table, peer: str) -> MembersReply:
+        request = MembersRequest(peer, table.members, table.settings, table.replica, table.table_id)
+        return await self._peers[region_of(peer)].call("members", request, MembersReply)
+
+    async def _require_known_to_a_survivor(self, table: Table, news: Members) -> None:
+        """Knowing of an eviction is what shows a replica not to be stranded."""
+        survivors = peers_in(merge_members(table.members, news), table.replica)
+        replies, errors = await ask_each({it: self._send_members(table, it) for it in survivors})
+        if errors and not replies:
+            raise next(iter(errors.values()))
+
+    async def _require_release(self, region: str, name: str, schema: int, feature: str) -> None:
+        status = await self._peers[region].call("status", StatusRequest(name), RegionStatus)
+        if status.schema_version < schema:
+            raise ValidationError(f"{region} runs a release that lacks {feature}; upgrade it first")
 
     async def _ready_for_change(self, table: Table, region: str) -> Table:
         if region == self._store.region:

@@ -85,9 +85,8 @@ async def take_survey(peers: Peers, table_name: str | None) -> Survey:
             table = tables.setdefault(status.table_id, SurveyedTable(status.name))
             table.members = merge_members(table.members, status.members)
             table.statuses[status.replica] = status
-    for (
-        table
-    ) in tables.values():  # an evicted replica that has yet to hear of it counts for nothing
+    # An evicted replica that has yet to hear of it counts for nothing.
+    for table in tables.values():
         table.statuses = {
             key: each for key, each in table.statuses.items() if key in table.replicas
         }
@@ -159,7 +158,7 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
             elif state is State.ROLLED_BACK:
                 yield f"{table.name}: {region_of(replica)} was rolled back"
         if not is_level(table.statuses.values()):
-            yield f"{table.name}: the replicas are not yet level on an evicted one's writes"
+            yield f"{table.name}: the replicas are not yet level on a departed one's writes"
         for status in table.statuses.values():
             for name in status.unbuilt_indexes:
                 yield f"{table.name}: {region_of(status.replica)} is still building index {name}"

@@ -39,6 +39,7 @@ class Listing(Struct, frozen=True):
     """With how far the replica had applied each writer, in the same snapshot."""
 
     applied: Positions
+    floor_us: int  # of the latest tombstone that it has collected
     rows: list[ListedRow]
 
 
@@ -79,6 +80,8 @@ async def listing(
     rows = await database.fetch(
         _SQL["listing"], table.local_id, shard, *split(start), *split(end), MAX_LISTED_ROWS
     )
-    applied = {**rows[0]["checkpoints"], table.replica: rows[0]["head"]} if rows else {}
-    listed = [ListedRow(row[2], Raw(row[3]), *row[4:]) for row in rows if row[2] is not None]
-    return Listing(applied, listed)
+    if not rows:
+        return Listing({}, 0, [])
+    head, checkpoints, floor_us = rows[0][:3]
+    listed = [ListedRow(row[3], Raw(row[4]), *row[5:]) for row in rows if row[3] is not None]
+    return Listing({**checkpoints, table.replica: head}, floor_us, listed)

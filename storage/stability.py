@@ -8,7 +8,7 @@ and this replica has all that each member had written by the time of that status
 from collections.abc import Collection
 
 from .status import ReplicaStatus
-from .tables import State, peers_in
+from .tables import peers_in
 from .versions import Positions
 
 
@@ -36,21 +36,24 @@ def may_leave(ours: ReplicaStatus, others: Collection[ReplicaStatus]) -> bool:
     )
 
 
-def held_of_evicted(status: ReplicaStatus, shard: int) -> Positions:
-    """For each evicted replica, the highest of its numbers that has reached this one."""
+def held_of_departed(status: ReplicaStatus, shard: int) -> Positions:
+    """For each replica that has gone, the highest of its numbers that has reached this one."""
     held = status.shards[shard]
     return {
         replica: max(held.checkpoints.get(replica, 0), held.reached.get(replica, 0))
         for replica, state in status.members.items()
-        if state is State.EVICTED
+        if state.is_gone
     }
 
 
 def is_behind(status: ReplicaStatus, other: ReplicaStatus, shard: int) -> bool:
-    """Whether the other may hold writes of an evicted replica that this one has not applied."""
+    """Whether the other may hold writes of a departed replica that this one has not applied.
+
+    That follows an eviction, or a rollback of this one's database to before the departure.
+    """
     checkpoints = status.shards[shard].checkpoints
     return any(
-        number > checkpoints.get(r, 0) for r, number in held_of_evicted(other, shard).items()
+        number > checkpoints.get(r, 0) for r, number in held_of_departed(other, shard).items()
     )
 
 

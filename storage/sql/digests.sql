@@ -21,7 +21,7 @@ WHERE (local_id, shard) = ($1, $2) AND image IS NOT NULL
 GROUP BY 1;
 
 -- name: listing
-SELECT head, checkpoints, listed.*
+SELECT head, checkpoints, floor_us, listed.*
 FROM shards LEFT JOIN (
     SELECT partition_hash || sort_key AS position, key, replica, number, timestamp_us,
         substr(sha256(image), 1, 8)

@@ -4,10 +4,15 @@ import json
 
 import pytest
 
+from globaltables.dynamodb.errors import ValidationError
 from globaltables.lab import ClusterError
+from globaltables.replicator.membership import Membership
+from globaltables.replicator.peers import Peer, Peers
+from globaltables.storage.status import RegionStatus
 from support import AP, EU, REGIONS, US
 from support.commands import run
 from support.running import item, refused
+from support.stores import with_store
 from support.waiting import eventually
 
 WAIT = {"DisassociationMode": "WAIT_FOR_REPLICATION"}
@@ -99,3 +104,55 @@ def test_a_conflict_that_only_a_leaver_recorded_stays_with_the_table(direct):
     direct.change_replica(US, table, "Delete", EU)
     (record,) = eventually(lambda: direct.sql(US, "SELECT loser_image FROM conflicts"))
     assert json.loads(record[0]) == item("a", v="lost")
+
+
+def test_a_joiner_that_only_the_evicted_region_knew_stays_out_even_when_that_returns(deploy):
+    regions = deploy(regions=REGIONS)
+    us, eu = regions.start(US, EU)
+    table = regions.global_table([US, EU])
+    us.stop()
+    (ap,) = regions.start(AP)
+    regions.change_replica(EU, table, "Create", AP)
+    eventually(lambda: regions.describe(AP, table)["TableStatus"] != "CREATING")
+    regions.put(AP, table, "older than a collected tombstone")
+    for process in (ap, eu):
+        regions.kill(process)
+    regions.start(US)
+    regions.cluster.evict(EU, table)
+
+    regions.start(EU)
+    eventually(lambda: not regions.holds(EU, table))
+    regions.start(AP)
+    eventually(
+        lambda: any(f"audit of {EU}" in it and "stranded" in it for it in regions.problems(AP))
+    )
+    assert (regions.replicas(US, table), regions.keys(US, table)) == ({}, set())
+    regions.cluster.evict(AP)
+    eventually(lambda: not regions.holds(AP, table))
+    regions.change_replica(US, table, "Create", AP)
+    regions.wait()
+    assert regions.cluster.verify().equal
+
+
+def test_a_replica_is_not_disassociated_from_a_peer_that_is_down_or_older(deploy, monkeypatch):
+    regions = deploy()
+    us, eu = regions.start(US, EU)
+    table = regions.global_table()
+    regions[US].update_table(TableName=table, DisassociationProtectionEnabled=False)
+    eu.stop()
+    with refused("ServiceUnavailable", "was not disassociated"):
+        regions.change_replica(US, table, "Disassociate", US, **WAIT)
+    regions.put(US, table, "still takes writes")
+    us.stop()
+
+    async def answer_as_an_older_release(*_):
+        return RegionStatus([], {}, frozenset(), {}, schema_version=2)
+
+    async def disassociate(store):
+        membership = Membership(store, Peers("test", regions.config.endpoints))
+        await store.catalog.refresh()
+        await membership.disassociate(*store.catalog.tables(), US)
+
+    monkeypatch.setattr(Peer, "call", answer_as_an_older_release)
+    with pytest.raises(ValidationError, match="lacks disassociation; upgrade it first"):
+        with_store(regions.config.regions[US].postgres, disassociate, US, regions.config.cluster_id)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import EU, US
+from support import AP, EU, REGIONS, US
 from support.running import item, refused
 from support.waiting import eventually
 
@@ -62,3 +62,20 @@ def test_a_region_that_was_wiped_says_so(regions):
     regions.start(EU)
     assert any("database has lost its replica" in each for each in regions.problems(EU))
     assert_can_be_replaced(regions)
+
+
+def test_a_backup_from_before_a_departure_gets_the_leavers_writes_from_a_survivor(deploy):
+    regions = deploy(regions=REGIONS)
+    _, eu, _ = regions.start(*REGIONS)
+    table = regions.global_table()
+    eu.stop()
+    regions.back_up(EU)
+    (eu,) = regions.start(EU)
+    regions.put(AP, table, "a")
+    regions.change_replica(US, table, "Delete", AP)
+    eventually(lambda: regions.replicas(US, table) == {EU: "ACTIVE"})
+    eu.stop()
+    regions.restore(EU)
+    regions.start(EU)
+    regions.wait()
+    assert regions.keys(EU, table) == {"a"}

@@ -1,4 +1,5 @@
 from globaltables.storage.digests import MAX_LISTED_ROWS
+from globaltables.storage.store import system_clock_us
 from support import AP, EU, REGIONS, US
 from support.commands import run
 from support.running import index, item, values
@@ -51,3 +52,17 @@ def test_every_differing_key_is_found_in_a_table_of_many_ranges(direct):
     assert (found.equal, found.repaired) == (True, count // 10)
     assert direct.scan(EU, table) == direct.scan(US, table)
     assert len(direct.query(EU, table, "g = :g", IndexName="by-g", **values(g="all"))) == count
+
+
+def test_a_repair_does_not_bring_back_an_item_that_most_replicas_may_have_deleted(direct):
+    table = direct.global_table()
+    direct.put(US, table, "doubtful")
+    direct.wait()
+    for region in (US, EU):  # as a collected tombstone leaves it
+        damage(direct, region, "DELETE FROM items", "doubtful")
+        direct.sql(region, "UPDATE shards SET floor_us = $1", system_clock_us())
+    (found,) = direct.cluster.verify(table, repair=True).tables
+    assert (found.diverged_keys, found.repaired) == ([item("doubtful")], 0)
+    direct.delete(US, table, "doubtful")
+    direct.wait()
+    assert direct.cluster.verify(table).equal

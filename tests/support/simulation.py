@@ -214,7 +214,7 @@ class Simulation:
                 for each in self.running()
                 if each not in (replica, survivor)
             ):
-                most = highest({}, *(stability.held_of_evicted(each, 0) for each in ahead))
+                most = highest({}, *(stability.held_of_departed(each, 0) for each in ahead))
                 FinishSnapshot(replica.table, 0, replica.name, most, 0, {}).apply(replica.batch)
             self.events["levellings"] += 1
 
