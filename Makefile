@@ -20,9 +20,10 @@ demo: setup
 test: setup
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
+# Between them, the first two seeds of each line meet every kind of fault.
 chaos: setup
 	$(BIN)/globaltables chaos --seed 1 --runs $(RUNS) --duration 10s --transport direct
-	$(BIN)/globaltables chaos --seed 1 --runs $(RUNS) --duration 10s --transport kafka
+	$(BIN)/globaltables chaos --seed 4 --runs $(RUNS) --duration 10s --transport kafka
 
 test-slow: setup
 	$(BIN)/pytest -m slow -s

@@ -143,12 +143,14 @@ def chaos(
     duration_s = parse_option("--duration", duration, parse_lifetime)
     transport = parse_option("--transport", transport, parse_transport)
     verdicts: list[Verdict] = []
-    for verdict in run_chaos(range(first, first + runs), duration_s, transport):
-        verdicts.append(verdict)
-        if not json:
-            show_verdict(verdict)
-    if json:
-        display.show_json({"runs": verdicts})
+    try:
+        for verdict in run_chaos(range(first, first + runs), duration_s, transport):
+            verdicts.append(verdict)
+            if not json:
+                show_verdict(verdict)
+    finally:
+        if json and verdicts:  # also after Ctrl-C
+            display.show_json({"runs": verdicts})
     if any(verdict.result != "pass" for verdict in verdicts):
         raise typer.Exit(DOES_NOT_HOLD)
 

@@ -37,9 +37,8 @@ class StreamFollower:
         arn = self._client.describe_table(TableName=self._table)["Table"]["LatestStreamArn"]
         events: list[StreamEvent] = []
         try:
-            for shard in self._streams.describe_stream(StreamArn=arn)["StreamDescription"][
-                "Shards"
-            ]:
+            described = self._streams.describe_stream(StreamArn=arn)["StreamDescription"]
+            for shard in described["Shards"]:
                 if not self._iterators.get((arn, shard.get("ParentShardId"))):
                     self._read(arn, shard["ShardId"], events)
         finally:
@@ -48,12 +47,14 @@ class StreamFollower:
                 self._start_runs(arn, events, may_have_missed)
             else:
                 self.runs[-1].events += events
-        self._caught_up_at = started_at
+        # One poll back, as a shard's child may have been left for this one.
+        self.runs[-1].until_s, self._caught_up_at = self._caught_up_at, started_at
 
     def _start_runs(self, arn: str, events: list[StreamEvent], may_have_missed: bool) -> None:
         region = self._client.meta.region_name
         parts = [*([each] for each in events), []] if may_have_missed else [events]
-        self.runs += (StreamRun(region, arn, part) for part in parts)
+        now_s, from_start = time.monotonic(), not may_have_missed
+        self.runs += (StreamRun(region, arn, part, now_s, from_start=from_start) for part in parts)
 
     def _read(self, arn: str, shard_id: str, events: list[StreamEvent]) -> None:
         place = arn, shard_id
@@ -63,18 +64,19 @@ class StreamFollower:
             try:
                 page = self._streams.get_records(ShardIterator=iterator)
             except self._streams.exceptions.TrimmedDataAccessException:
-                self._iterators[place] = None  # in case the whole shard has gone
-                with suppress(self._streams.exceptions.ResourceNotFoundException):
-                    self._iterators[place] = self._oldest(arn, shard_id)
+                self._iterators[place] = self._oldest(arn, shard_id)
                 continue
             events += (_event(record["dynamodb"]) for record in page["Records"])
             self._iterators[place] = page.get("NextShardIterator")
             if self._iterators[place]:  # a page is far larger than what a poll finds
                 return
 
-    def _oldest(self, arn: str, shard_id: str) -> str:
+    def _oldest(self, arn: str, shard_id: str) -> str | None:
         request = {"StreamArn": arn, "ShardId": shard_id, "ShardIteratorType": "TRIM_HORIZON"}
-        return self._streams.get_shard_iterator(**request)["ShardIterator"]
+        try:
+            return self._streams.get_shard_iterator(**request)["ShardIterator"]
+        except self._streams.exceptions.ResourceNotFoundException:  # the whole shard has gone
+            return None
 
 
 def _event(record: dict[str, Any]) -> StreamEvent:

@@ -31,11 +31,14 @@ class StreamEvent(Struct, array_like=True):
 
 
 class StreamRun(Struct):
-    """Records of one stream, with none missed in between."""
+    """Records of one stream, with none missed in between. The times are surely covered."""
 
     region: str
     arn: str
     events: list[StreamEvent]
+    from_s: float
+    until_s: float = 0
+    from_start: bool = False
     reaches_end: bool = False
 
 
@@ -48,22 +51,26 @@ class Conflict(Struct, array_like=True):
 
 
 class Eviction(Struct):
-    """What the region acknowledged until then may be lost."""
+    """Its conflict records were saved at `from_s`, and its replica was gone at `until_s`."""
 
     region: str
+    from_s: float
     until_s: float
 
 
 class History(Struct):
     seed: int
     transport: str
+    duration_s: float
     operations: list[Operation] = []
-    faults: list[str] = []  # their kinds, in order
+    link_faults: list[str] = []  # their kinds, in order
+    server_faults: list[str] = []
     evictions: list[Eviction] = []
     trouble: list[str] = []  # why the cluster did not recover
     items: dict[str, dict[str, str]] = {}  # at the end: by region, the value at each key
     indexes: dict[str, dict[str, list[tuple[str, str]]]] = {}  # by region and index
     streams: list[StreamRun] = []
     topics: dict[str, list[int]] = {}  # the numbers in Kafka, by replica and shard
-    conflicts: list[Conflict] = []
+    heads: dict[str, int] = {}  # the last of those that there should be
+    conflicts: dict[str, Conflict] = {}  # by the name of the lost write
     snapshot_items: int = 0

@@ -1,5 +1,6 @@
 """The faults of a run. Two series go on side by side: on the links, and on whole servers."""
 
+import math
 import random
 import signal
 import threading
@@ -37,7 +38,7 @@ def break_links(target: Target, history: History, stopping: threading.Event) -> 
                 request = FaultRequest(origin, kind, chance.uniform(*_AMOUNTS[kind]))
                 target.ask(origin if kind == "skew" else destination, "fault", request, bool)
             if kind != "heal":
-                history.faults.append(kind)
+                history.link_faults.append(kind)
         stopping.wait(chance.uniform(0.3, 1.2))
         kind = chance.choice(["partition", "one-way partition", *_AMOUNTS, "heal"])
 
@@ -65,7 +66,7 @@ class ServerFaults:
         while not stopping.wait(pause_s):
             kind = self._chance.choice([*faults, "region killed"])
             faults[kind](*self._chance.sample(self._target.regions, 2))
-            self._history.faults.append(kind)
+            self._history.server_faults.append(kind)
             if kind == "index added":
                 del faults[kind]
             pause_s = self._chance.uniform(0.2, 1.5)
@@ -87,8 +88,9 @@ class ServerFaults:
         self._target.change_replica(other, self._table, "Create", region)
 
     def _evict_and_add(self, region: str, other: str) -> None:
-        target, eviction = self._target, Eviction(region, until_s=float("inf"))
+        target, eviction = self._target, Eviction(region, time.monotonic(), math.inf)
         self._history.evictions.append(eviction)
+        self._history.conflicts |= target.conflicts(region, self._table)
         target.send_signal(region, signal.SIGSTOP)  # or the supervisor would bring it back at once
         try:
             target.persist(

@@ -8,26 +8,22 @@ import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from ...dynamodb.values import decode_item
 from ...regions.config import VARIABLE_PREFIX
-from ...replicator.messages import ConflictsRequest, StatusRequest
-from ...storage.conflicts import BEFORE_ALL, ConflictRecord
-from ...storage.status import RegionStatus
-from ...storage.tables import region_of
 from ...streams.kafka import Topic
 from ..local.launch import launch
 from ..local.options import Options
 from ..local.processes import run_coroutine
 from .followers import StreamFollower, TopicFollower
-from .history import Conflict, History
+from .history import History
 from .nemesis import ServerFaults, break_links
 from .target import NoRecoveryError, Target
 from .verdicts import Verdict, judge
-from .workload import Writer, value_in
+from .workload import Writer
 
 WRITERS_PER_REGION = 2
 LOG_RETENTION_S = 4
@@ -53,11 +49,13 @@ def run_chaos(seeds: Iterable[int], duration_s: float, transport: str) -> Iterat
             if local.kafka
         ]
         for seed in seeds:
-            history = History(seed, transport)
+            history = History(seed, transport, duration_s)
             try:
                 _Run(target, history, topics).play(duration_s)
             except NoRecoveryError as error:
                 history.trouble.append(str(error))
+            except Exception as error:  # its seed and its logs are worth as much
+                history.trouble.append(f"the run broke off: {error!r}")
             verdict = judge(history)
             if verdict.result == "fail":
                 verdict.saved_in = _save(history, local.data_dir / "logs")
@@ -86,21 +84,16 @@ class _Run:
             follower.runs[-1].reaches_end = True
             self._history.streams += follower.runs
         for region in target.regions:
-            target.persist(
-                lambda region=region: self._read_end_state(region), f"the state of {region}"
-            )
-        self._history.conflicts = self._conflicts()
+            target.persist(partial(self._read_end_state, region), f"the state of {region}")
+            self._history.conflicts |= target.conflicts(region, table)
+            if self._topics:
+                target.persist(partial(self._note_heads, region), f"the publisher of {region}")
         for topic in self._topics:
-            target.persist(
-                lambda it=topic: self._history.topics.update(run_coroutine(it.numbers(table))),
-                "a topic",
-            )
+            target.persist(partial(self._read_topic, topic), "a topic")
         links = target.cluster.status(table).links
         self._history.snapshot_items = sum(link.applied.snapshot for link in links)
         for region in target.regions:
-            target.persist(
-                lambda region=region: self._delete_table(region), f"the table in {region}"
-            )
+            target.persist(partial(self._delete_table, region), f"the table in {region}")
 
     def _create_table(self) -> None:
         target, (home, *others) = self._target, self._target.regions
@@ -162,34 +155,20 @@ class _Run:
         self._history.items[region] = dict(target.scan(region, table))
         self._history.indexes[region] = {n: target.scan(region, table, IndexName=n) for n in names}
 
-    def _conflicts(self) -> list[Conflict]:
-        """Each lost write once."""
-        records: dict[object, ConflictRecord] = {}
+    def _note_heads(self, region: str) -> bool:
+        """False until all its writes are in Kafka."""
+        status = self._target.status(region, self._table)
+        for number, shard in enumerate(status.shards):
+            self._history.heads[f"{status.replica}/{number}"] = shard.head
+        return all(shard.published == shard.head for shard in status.shards)
 
-        def read(region: str) -> None:
-            status = self._target.ask(region, "status", StatusRequest(self._table), RegionStatus)
-            request = ConflictsRequest(status.replicas[0].replica, BEFORE_ALL)
-            while page := self._target.ask(region, "conflicts", request, list[ConflictRecord]):
-                records.update((each.loser, each) for each in page)
-                request.after = page[-1].loser
-
-        for region in self._target.regions:
-            self._target.persist(lambda region=region: read(region), f"the conflicts of {region}")
-        return [
-            Conflict(
-                _value(each.loser_image), _value(each.winner_image), region_of(each.winner_replica)
-            )
-            for each in records.values()
-        ]
+    def _read_topic(self, topic: TopicFollower) -> None:
+        self._history.topics |= run_coroutine(topic.numbers(self._table))
 
     def _delete_table(self, region: str) -> None:
         client = self._target.clients[region]
         with suppress(client.exceptions.ResourceNotFoundException):
             client.delete_table(TableName=self._table)
-
-
-def _value(image: bytes | None) -> str | None:
-    return value_in(decode_item(image)) if image else None
 
 
 def _save(history: History, logs: Path) -> str:

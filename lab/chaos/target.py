@@ -10,13 +10,19 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from ...dynamodb.values import decode_item
 from ...regions.config import load_config
+from ...replicator.messages import ConflictsRequest, StatusRequest
 from ...replicator.peers import Peers
+from ...storage.conflicts import BEFORE_ALL, ConflictRecord
+from ...storage.status import RegionStatus, ReplicaStatus
+from ...storage.tables import region_of
 from ..clients import boto3_client
 from ..cluster import Cluster, ClusterError, WaitTimeoutError
 from ..local.launch import LocalCluster
 from ..local.processes import run_coroutine
-from .workload import FAILURES
+from .history import Conflict
+from .workload import FAILURES, value_in
 
 Result = TypeVar("Result")
 
@@ -67,6 +73,25 @@ class Target:
 
         self.persist(is_done, f"{action} of the replica in {region}")
 
+    def status(self, region: str, table: str) -> ReplicaStatus:
+        for status in self.ask(region, "status", StatusRequest(table), RegionStatus).replicas:
+            return status
+        raise ClusterError(f"{region} does not have {table}")
+
+    def conflicts(self, region: str, table: str) -> dict[str, Conflict]:
+        found: dict[str, Conflict] = {}
+
+        def read() -> None:
+            request = ConflictsRequest(self.status(region, table).replica, BEFORE_ALL)
+            while page := self.ask(region, "conflicts", request, list[ConflictRecord]):
+                for each in page:
+                    values = _value(each.loser_image), _value(each.winner_image)
+                    found[str(each.loser)] = Conflict(*values, region_of(each.winner_replica))
+                request.after = page[-1].loser
+
+        self.persist(read, f"the conflicts of {region}")
+        return found
+
     def holds(self, region: str, table: str) -> bool:
         return table in self.clients[region].list_tables()["TableNames"]
 
@@ -85,3 +110,7 @@ class Target:
                 reason = str(error)
             self.giving_up.wait(POLL_S)
         raise NoRecoveryError(f"gave up on {what} after {PATIENCE_S} seconds: {reason}")
+
+
+def _value(image: bytes | None) -> str | None:
+    return value_in(decode_item(image)) if image else None

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ..display import console, count, show_columns
 from .checks import CHECKS
+from .evidence import certain_writes
 from .history import History
 
 MIN_WRITES_PER_REGION = 20
@@ -19,6 +20,7 @@ class Verdict(Struct):
 
     seed: int
     transport: str
+    duration_s: float
     result: Literal["pass", "fail", "inconclusive"]
     violations: dict[str, list[str]]
     doubts: list[str]
@@ -30,23 +32,24 @@ class Verdict(Struct):
 
 
 def judge(history: History) -> Verdict:
-    violations = {
-        name: list(islice(check(history), MAX_REPORTED_VIOLATIONS))
-        for name, check in CHECKS.items()
-    }
-    if history.trouble:  # the run ended early, and the other checks have no end state to go by
-        violations = {"replicas converge": history.trouble}
+    violations = {"replicas converge": history.trouble}
+    if not history.trouble:  # or the run ended early, and there is no end state to go by
+        violations = {
+            name: list(islice(check(history), MAX_REPORTED_VIOLATIONS))
+            for name, check in CHECKS.items()
+        }
     doubts = _doubts(history)
     return Verdict(
         seed=history.seed,
         transport=history.transport,
+        duration_s=history.duration_s,
         result="fail" if any(violations.values()) else "inconclusive" if doubts else "pass",
         violations=violations,
         doubts=doubts,
         operations=Counter(
             "reads" if op.kind == "read" else op.outcome for op in history.operations
         ),
-        faults=Counter(history.faults),
+        faults=Counter(history.link_faults + history.server_faults),
         conflicts=len(history.conflicts),
         snapshot_items=history.snapshot_items,
     )
@@ -71,23 +74,24 @@ def show_verdict(verdict: Verdict) -> None:
         console.print(f"    {line}")
     if verdict.saved_in:
         console.print(f"  The history and the logs are in {verdict.saved_in}. To try it again:")
-        console.print(f"  globaltables chaos --seed {verdict.seed} --transport {verdict.transport}")
+        console.print(
+            f"  globaltables chaos --seed {verdict.seed} --transport {verdict.transport} "
+            f"--duration {verdict.duration_s:g}s"
+        )
 
 
 def _doubts(history: History) -> list[str]:
     """Why a run without violations may still prove nothing."""
-    written = Counter(
-        each.region
-        for each in history.operations
-        if each.kind != "read" and each.outcome == "acknowledged"
-    )
+    written = Counter(each.region for each in certain_writes(history))
     doubts = [
-        f"{region} acknowledged only {count(written[region], 'write')}"
+        f"{region} made only {count(written[region], 'write')} that can be checked"
         for region in history.items
         if written[region] < MIN_WRITES_PER_REGION
     ]
     if not history.conflicts:
         doubts.append("there was no conflict")
+    if not history.server_faults:
+        doubts.append("the run was too short for a fault on a server")
     if not any(run.events for run in history.streams):
         doubts.append("no stream record was read")
     return doubts

@@ -22,12 +22,14 @@ from support import EU, US
 from support.commands import refusal
 from support.running import sql
 
-CONVERGE, VANISHES, RETURNS, STREAMS, INDEXES, OWN_WRITES = CHECKS
+CONVERGE, VANISHES, REFUSED, RETURNS, STREAMS, INDEXES, OWN_WRITES = CHECKS
 
 
 def sound_history():
-    """`a` is overwritten, `b` is deleted, and `c` is written in both regions at once."""
-    history = History(7, "kafka", conflicts=[Conflict("c-us", "c-eu", EU)], topics={"us/0": [1, 2]})
+    """`a` is overwritten, `b` is deleted, `c` is written in both regions, and `d` returns."""
+    history = History(7, "kafka", 10, server_faults=["region killed"])
+    history.conflicts = {"c": Conflict("c-us", "c-eu", EU)}
+    history.topics, history.heads = {"us/0": [1, 2]}, {"us/0": 2}
     own_keys = [(each, f"{each}-{n}") for each in (US, EU) for n in range(MIN_WRITES_PER_REGION)]
     steps = [
         (US, "put", "a", "a1", None),
@@ -37,17 +39,21 @@ def sound_history():
         (EU, "delete", "b", None, "b1"),
         (US, "put", "c", "c-us", None),
         (EU, "put", "c", "c-eu", None),
+        (US, "put", "d", "d1", None),
+        (US, "delete", "d", None, "d1"),
+        (US, "put", "d", "d2", None),
+        (US, "read", "d", "d2", None),
         *((region, "put", key, key, None) for region, key in own_keys),
     ]
     history.operations = [
         Operation(region, kind, key, "acknowledged", at, at + 0.5, value, replaces)
         for at, (region, kind, key, value, replaces) in enumerate(steps)
     ]
-    items = {"a": "a2", "c": "c-eu", **{key: key for _, key in own_keys}}
+    items = {"a": "a2", "c": "c-eu", "d": "d2", **{key: key for _, key in own_keys}}
     history.items = {region: dict(items) for region in (US, EU)}
     history.indexes = {region: {"by-group": list(items.items())} for region in (US, EU)}
     events = [StreamEvent("a", 1, None, "a1"), StreamEvent("a", 2, "a1", "a2")]
-    history.streams = [StreamRun(US, "arn", events, reaches_end=True)]
+    history.streams = [StreamRun(US, "arn", events, 0, reaches_end=True)]
     return history
 
 
@@ -71,10 +77,28 @@ DAMAGE = {
     "the cluster does not recover": (CONVERGE, lambda it: it.trouble.append("gave up")),
     "all replicas lose a write": (VANISHES, lambda it: store(it, f"{US}-0", None)),
     "a conflict is not reported": (VANISHES, lambda it: it.conflicts.clear()),
+    "an index reaches only one replica": (CONVERGE, lambda it: it.indexes[EU].clear()),
+    "two writes lose to each other": (
+        VANISHES,
+        lambda it: it.conflicts.update(other=Conflict("c-eu", "c-us", US)),
+    ),
+    "a refused write is stored": (
+        REFUSED,
+        lambda it: setattr(it.operations[-1], "outcome", "refused"),
+    ),
+    "an item comes from nowhere": (REFUSED, lambda it: store(it, "z", "z1")),
+    "a whole stream lacks a key": (STREAMS, lambda it: setattr(it.streams[0], "from_start", True)),
+    "a stream lacks a local write": (STREAMS, lambda it: setattr(it.streams[0], "until_s", 4)),
+    "Kafka lacks the last write": (STREAMS, lambda it: it.topics["us/0"].pop()),
+    "Kafka has nothing": (STREAMS, lambda it: it.topics.clear()),
+    "a read finds nothing after a delete and a put": (
+        OWN_WRITES,
+        lambda it: setattr(it.operations[10], "value", None),
+    ),
     "a deleted item is back": (RETURNS, lambda it: store(it, "b", "b1")),
     "an item that lost to a delete is back": (
         RETURNS,
-        lambda it: it.conflicts.append(Conflict("c-eu", None, US)),
+        lambda it: it.conflicts.update(other=Conflict("c-eu", None, US)),
     ),
     "a record is repeated": (STREAMS, lambda it: events(it).append(events(it)[-1])),
     "two records are swapped": (STREAMS, lambda it: events(it).reverse()),
@@ -103,25 +127,30 @@ def test_damage_fails_its_own_check_and_no_other(name):
     assert (judge(history).result, failures(history)) == ("fail", [check])
 
 
-def test_only_an_unknown_outcome_or_an_eviction_excuses_a_lost_write():
+def test_a_write_may_vanish_only_if_its_outcome_is_unknown_or_only_an_evicted_region_had_it():
     history = sound_history()
     store(history, f"{US}-0", None)
     (write,) = (each for each in history.operations if each.key == f"{US}-0")
-    history.evictions = [Eviction(EU, 100), Eviction(US, write.started_s - 1)]
+    history.evictions = [Eviction(EU, 99, 100), Eviction(US, -2, -1)]
     assert failures(history) == [VANISHES]
     write.outcome = "unknown"
     assert not failures(history)
-    write.outcome, history.evictions = "acknowledged", [Eviction(US, write.ended_s)]
+    write.outcome, history.evictions = "acknowledged", [Eviction(US, 99, 100)]
     assert not failures(history)
+    history.operations.append(Operation(EU, "read", write.key, "acknowledged", 90, 91, write.value))
+    assert failures(history) == [VANISHES]
 
 
-def test_a_run_with_little_traffic_or_no_conflict_is_inconclusive():
-    quiet, peaceful = sound_history(), sound_history()
-    del quiet.operations[-5:]
-    peaceful.conflicts, peaceful.operations[5].outcome = [], "refused"
-    assert [(each.result, each.doubts) for each in map(judge, (quiet, peaceful))] == [
-        ("inconclusive", [f"{EU} acknowledged only 17 writes"]),
+def test_a_run_with_little_traffic_no_conflict_or_no_fault_is_inconclusive():
+    quiet, peaceful, calm = sound_history(), sound_history(), sound_history()
+    for write in quiet.operations[-5:]:
+        write.outcome = "unknown"
+    peaceful.conflicts, peaceful.operations[5].outcome = {}, "refused"
+    calm.server_faults = []
+    assert [(each.result, each.doubts) for each in map(judge, (quiet, peaceful, calm))] == [
+        ("inconclusive", [f"{EU} made only 17 writes that can be checked"]),
         ("inconclusive", ["there was no conflict"]),
+        ("inconclusive", ["the run was too short for a fault on a server"]),
     ]
 
 
@@ -142,7 +171,7 @@ def test_real_damage_fails_a_real_run_which_prints_its_seed_and_is_saved(monkeyp
     assert judge(msgspec.json.decode(saved, type=History)).violations == verdict.violations
     assert json.loads(saved)["seed"] == 41
     show_verdict(verdict)
-    assert "globaltables chaos --seed 41" in capsys.readouterr().out
+    assert "chaos --seed 41 --transport direct --duration 1s" in capsys.readouterr().out
 
 
 def test_bad_options_are_refused():

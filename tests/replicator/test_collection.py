@@ -64,6 +64,7 @@ def test_a_region_that_was_away_for_longer_than_the_log_takes_a_snapshot(request
     table = regions.global_table()
     regions.put_all(US, table, [item("deleted"), item("changed"), item("untouched")])
     regions.wait()
+    earlier = regions.link(US, EU).applied.snapshot
     regions.cluster.pause(EU, US)
     regions.put(EU, table, "its own")
     regions.kill(eu)
@@ -76,7 +77,7 @@ def test_a_region_that_was_away_for_longer_than_the_log_takes_a_snapshot(request
     regions.start(EU)
     regions.cluster.heal()
     regions.wait()
-    assert regions.link(US, EU).applied.snapshot == 3
+    assert regions.link(US, EU).applied.snapshot == earlier + 3
     assert regions.keys(EU, table) == {"changed", "untouched", "new", "its own"}
     assert regions.get(EU, table, "changed") == item("changed", v=2)
     assert regions.cluster.verify().equal

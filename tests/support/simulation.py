@@ -236,6 +236,7 @@ class Simulation:
             if state == before:
                 return
             before = state
+        raise AssertionError("the replicas never come to rest")
 
     def _can_be_spared(self, replica):
         active = [each for each in self.running() if each.table.state is State.ACTIVE]
@@ -281,6 +282,8 @@ def broken_promises(simulation):
         broken.add("no item goes back")
     if any(each.batch.items.keys() != each.live_items().keys() for each in survivors):
         broken.add("all tombstones go")
+    if not all(each.table.is_settled for each in survivors):
+        broken.add("joins and departures end")
     return broken
 
 
