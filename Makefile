@@ -18,7 +18,7 @@ demo: setup
 	$(BIN)/globaltables demo --transport $(TRANSPORT)
 
 test: setup
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 # Between them, the first two seeds of each line meet every kind of fault.
 chaos: setup

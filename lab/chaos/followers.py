@@ -38,8 +38,10 @@ class StreamFollower:
         events: list[StreamEvent] = []
         try:
             described = self._streams.describe_stream(StreamArn=arn)["StreamDescription"]
+            listed = {shard["ShardId"] for shard in described["Shards"]}
             for shard in described["Shards"]:
-                if not self._iterators.get((arn, shard.get("ParentShardId"))):
+                parent = shard.get("ParentShardId")  # which may have expired before it was drained
+                if parent not in listed or not self._iterators.get((arn, parent)):
                     self._read(arn, shard["ShardId"], events)
         finally:
             may_have_missed = time.monotonic() - self._caught_up_at >= self._retention_s

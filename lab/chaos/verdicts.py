@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from ..display import console, count, show_columns
 from .checks import CHECKS
-from .evidence import certain_writes
+from .evidence import acknowledged_writes, certain_writes
 from .history import History
 
 MIN_WRITES_PER_REGION = 20
+MIN_CERTAIN_WRITES = 40
 MAX_REPORTED_VIOLATIONS = 10
 
 
@@ -82,12 +83,14 @@ def show_verdict(verdict: Verdict) -> None:
 
 def _doubts(history: History) -> list[str]:
     """Why a run without violations may still prove nothing."""
-    written = Counter(each.region for each in certain_writes(history))
+    written = Counter(each.region for each in acknowledged_writes(history))
     doubts = [
-        f"{region} made only {count(written[region], 'write')} that can be checked"
+        f"{region} acknowledged only {count(written[region], 'write')}"
         for region in history.items
         if written[region] < MIN_WRITES_PER_REGION
     ]
+    if (certain := len(certain_writes(history))) < MIN_CERTAIN_WRITES:
+        doubts.append(f"only {count(certain, 'write')} had to survive")
     if not history.conflicts:
         doubts.append("there was no conflict")
     if not history.server_faults:

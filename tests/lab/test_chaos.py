@@ -142,15 +142,19 @@ def test_a_write_may_vanish_only_if_its_outcome_is_unknown_or_only_an_evicted_re
 
 
 def test_a_run_with_little_traffic_no_conflict_or_no_fault_is_inconclusive():
-    quiet, peaceful, calm = sound_history(), sound_history(), sound_history()
+    quiet, peaceful, calm, evicted = (sound_history() for _ in range(4))
+    evicted.evictions = [Eviction(US, 99, 100)]
     for write in quiet.operations[-5:]:
         write.outcome = "unknown"
     peaceful.conflicts, peaceful.operations[5].outcome = {}, "refused"
     calm.server_faults = []
-    assert [(each.result, each.doubts) for each in map(judge, (quiet, peaceful, calm))] == [
-        ("inconclusive", [f"{EU} made only 17 writes that can be checked"]),
+    assert [
+        (each.result, each.doubts) for each in map(judge, (quiet, peaceful, calm, evicted))
+    ] == [
+        ("inconclusive", [f"{EU} acknowledged only 17 writes"]),
         ("inconclusive", ["there was no conflict"]),
         ("inconclusive", ["the run was too short for a fault on a server"]),
+        ("inconclusive", ["only 22 writes had to survive"]),
     ]
 
 

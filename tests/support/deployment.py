@@ -17,10 +17,13 @@ from support.waiting import eventually
 
 ALL_ROLES = "api,publisher,replicator"
 
+# One for all, because making a client loads every trusted certificate.
+_HTTP = httpx.Client(limits=httpx.Limits(max_keepalive_connections=0), trust_env=False)
+
 
 def is_healthy(url):
     try:
-        return httpx.get(f"{url}/_health", trust_env=False).is_success
+        return _HTTP.get(f"{url}/_health").is_success
     except httpx.TransportError:
         return False
 
