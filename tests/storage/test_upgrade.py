@@ -4,10 +4,11 @@ import asyncio
 import hashlib
 
 from globaltables.storage import migrations
+from globaltables.storage.collection import collect_tombstones
 from globaltables.storage.database import Database
 from globaltables.storage.store import system_clock_us
 from support import US
-from support.running import values
+from support.running import sql, values
 from support.stores import api_of, with_store
 
 REPLICA = f"{US}/5be1c07a92d4"
@@ -73,3 +74,19 @@ def test_a_database_of_schema_version_1_keeps_its_items_and_its_stream(database,
         assert [each["dynamodb"]["NewImage"]["v"]["N"] for each in records] == ["1", "2"]
 
     with_store(database, check)
+
+
+def test_tombstones_of_schema_version_1_are_collected(database, monkeypatch):
+    first = migrations.scripts()[1]
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "scripts", lambda: {1: first})
+        asyncio.run(write_version_1(database, system_clock_us()))
+    sql(database, "UPDATE items SET image = NULL, size = 0 WHERE local_id = 2")
+
+    async def collect(store):
+        await store.catalog.refresh()
+        for table in store.catalog.tables():
+            await collect_tombstones(store, table, 3, {table.replica: 1})
+
+    with_store(database, collect)
+    assert [row[0] for row in sql(database, "SELECT local_id FROM items")] == [1]
