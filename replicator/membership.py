@@ -92,6 +92,7 @@ class Membership:
 
     async def remove_replica(self, table: Table, region: str) -> Table:
         """A replica that was rolled back has nothing sound to give, so it is not waited for."""
+        table = await self._after_asking_peers(table)  # it may have found that out just now
         named = {peer: state for peer, state in table.peers.items() if region_of(peer) == region}
         if State.ROLLED_BACK in named.values():
             leavers = dict.fromkeys(named, State.EVICTED)
@@ -206,9 +207,13 @@ class Membership:
 
     async def _up_to_date(self, table: Table) -> Table:
         """The last change may have finished without word having reached us."""
-        if not table.is_settled:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.exchange(table), MAX_SETTLE_WAIT_S)
+        if table.is_settled:
+            return self._catalog.latest(table)
+        return await self._after_asking_peers(table)
+
+    async def _after_asking_peers(self, table: Table) -> Table:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.exchange(table), MAX_SETTLE_WAIT_S)
         return self._catalog.latest(table)
 
 

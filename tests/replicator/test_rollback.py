@@ -57,6 +57,17 @@ def test_a_rollback_is_noticed_after_its_numbers_were_used_again(regions, writes
     assert_can_be_replaced(regions)
 
 
+def test_a_delete_does_not_wait_for_a_replica_that_has_yet_to_tell_of_its_rollback(regions):
+    regions.us.stop()
+    regions.restore(EU)
+    regions.start(US, roles="api")  # so that no replicator spreads the news
+    regions.start(EU, roles="api")
+    with refused("ServiceUnavailable", "database was rolled back"):
+        regions.put(EU, regions.table, "a")
+    regions.change_replica(US, regions.table, "Delete", EU)
+    assert regions.replicas(US, regions.table) == {}
+
+
 def test_a_region_that_was_wiped_says_so(regions):
     regions.wipe(EU)
     regions.start(EU)
