@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from .errors import EmptyKeyError, ValidationError, invalid_parameter
+from .errors import DynamoDBError, EmptyKeyError, ValidationError, invalid_parameter
 from .limits import MAX_PARTITION_KEY_BYTES, MAX_SORT_KEY_BYTES
 from .numbers import parse_number
 from .values import Item, Value, normalize_value, type_of
@@ -30,6 +30,16 @@ class KeyAttribute(Struct, frozen=True):
     @property
     def type_name(self) -> str:
         return {"S": "string", "N": "number", "B": "binary"}[self.type]
+
+    def value_in(self, text: str) -> Value:
+        """Of a key as a person types it, a binary one in base64."""
+        value = {self.type: text}
+        try:
+            normalize_value(value)
+        except DynamoDBError:
+            wanted = "binary, written in base64" if self.type == "B" else f"a {self.type_name}"
+            raise ValidationError(f"the key {self.name} is {wanted}, and {text!r} is not") from None
+        return value
 
     def encode(self, value: Value) -> bytes:
         content = value[self.type]

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from ..regions.errors import SetupError
 
 if TYPE_CHECKING:
-    from .cluster import Cluster, ClusterError, WaitTimeoutError
+    from .cluster import Cluster, WaitTimeoutError
+    from .connection import ClusterError
 
 __all__ = ["Cluster", "ClusterError", "SetupError", "WaitTimeoutError"]
 

@@ -1,23 +1,41 @@
 """boto3 clients that take nothing from the user's AWS profile, and so can never reach AWS."""
 
+import functools
 import os
+import threading
 from typing import Any
+
+NO_RETRIES = {"retries": {"total_max_attempts": 1}}
+
+_session_in_use = threading.Lock()  # a session is not safe among threads, though its clients are
 
 
 def boto3_client(endpoint: str, service: str, region: str, **config: Any) -> Any:
+    with _session_in_use:
+        return _session().client(service, **_arguments(endpoint, region, config))
+
+
+def boto3_resource(endpoint: str, region: str, **config: Any) -> Any:
+    with _session_in_use:
+        return _session().resource("dynamodb", **_arguments(endpoint, region, config))
+
+
+@functools.cache
+def _session() -> Any:
+    """One for all, because a new one reads the service models again."""
     import boto3
-    from botocore.config import Config
     from botocore.session import Session
 
     no_file = (None, None, os.devnull, None)
     without_users_profile = Session(
         {"profile": (None,) * 4, "config_file": no_file, "credentials_file": no_file}
     )
-    session = boto3.Session("local", "local", botocore_session=without_users_profile)
-    return session.client(
-        service,
-        region_name=region,
-        endpoint_url=endpoint,
-        # The mode "auto" would ask EC2's metadata.
-        config=Config(proxies={}, defaults_mode="legacy", **config),
-    )
+    return boto3.Session("local", "local", botocore_session=without_users_profile)
+
+
+def _arguments(endpoint: str, region: str, config: dict[str, Any]) -> dict[str, Any]:
+    from botocore.config import Config
+
+    # The mode "auto" would ask EC2's metadata.
+    settings = Config(**{"proxies": {}, "defaults_mode": "legacy", **config})
+    return {"region_name": region, "endpoint_url": endpoint, "config": settings}

@@ -1,36 +1,38 @@
-"""The Python client of a cluster's admin API."""
+"""The Python client of a cluster."""
 
+import base64
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, Self
 
-import httpx
-import msgspec
-
-from ..regions.settings import LOOPBACK, Transport, parse_endpoint
-from ..replicator.messages import Refusal
+from ..regions.settings import LOOPBACK, Transport, parse_seconds, suggest
 from ..replicator.reports import (
     ClusterStatus,
+    ConflictPage,
     EvictionReport,
+    FaultList,
     FaultReport,
+    History,
+    StepReport,
     Verification,
     WaitReport,
 )
-from .clients import boto3_client
+from .clients import boto3_client, boto3_resource
+from .connection import REPLY_TIMEOUT_S, ClusterError, Connection
 
-Report = TypeVar("Report")
+Duration = float | str | timedelta
+"""Seconds, or text such as "800ms"."""
 
-DEFAULT_ENDPOINT = f"http://{LOOPBACK}:8000"
-ENDPOINT_VARIABLE = "GLOBALTABLES_ENDPOINT"
-CONNECT_TIMEOUT_S = 3
-REPLY_TIMEOUT_S = 30
-VERIFY_TIMEOUT_S = 600
+KeyPart = str | int | Decimal | bytes
+KeyDefinition = str | tuple[str, Literal["S", "N", "B"]]
+"""The name of a string attribute, or a name and a type."""
 
-
-class ClusterError(Exception):
-    """The cluster cannot be reached, or has refused the request."""
+SLOW_REPLY_TIMEOUT_S = 600
 
 
 class WaitTimeoutError(TimeoutError):
@@ -41,18 +43,29 @@ class WaitTimeoutError(TimeoutError):
         self.waiting_for = waiting_for
 
 
+class ActiveFault(FaultReport, frozen=True, dict=True):
+    """The fault is already in force. The end of a `with` block lifts it."""
+
+    def lift(self) -> None:
+        """Leaves other faults alone, and brings back any that this one replaced."""
+        admin: Connection = vars(self)["admin"]
+        admin.post("faults/lift", FaultReport, faults=self.faults, replaced=self.replaced)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.lift()
+
+
 class Cluster:
     """Attaches to a running cluster, through its gateway or any of its regions."""
 
+    _client_options: Mapping[str, Any] = {}
+
     def __init__(self, endpoint: str | None = None) -> None:
-        endpoint = endpoint or os.environ.get(ENDPOINT_VARIABLE) or DEFAULT_ENDPOINT
-        try:
-            self.endpoint = parse_endpoint(endpoint)
-        except ValueError as cure:
-            raise ClusterError(f"the endpoint cannot be {endpoint!r}; {cure}") from None
-        # Keeps no connection, so there is nothing to close and nothing to go stale.
-        limits = httpx.Limits(max_keepalive_connections=0)
-        self._http = httpx.Client(limits=limits, trust_env=False)
+        self._admin = Connection(endpoint)
+        self.endpoint = self._admin.endpoint
 
     @classmethod
     @contextmanager
@@ -66,74 +79,271 @@ class Cluster:
         data_dir: str | os.PathLike[str] | None = None,
         postgres: str | None = None,
         kafka: str | None = None,
-    ) -> Iterator["Cluster"]:
+        lag: Duration | None = None,
+        stale_reads: Duration | None = None,
+    ) -> Iterator[Self]:
         """Runs a cluster as `globaltables up` does, by default on free ports and temporary data."""
         from .local.launch import launch
         from .local.options import Options
 
         folder = None if data_dir is None else Path(data_dir)
-        with launch(Options(regions, host, port, folder, transport, postgres, kafka)) as local:
+        servers = (regions, host, port, folder, transport, postgres, kafka)
+        with launch(Options(*servers, _as_text(lag), _as_text(stale_reads))) as local:
             yield cls(local.endpoint)
 
-    def client(self, region: str) -> Any:
-        """A boto3 DynamoDB client for the region, with dummy credentials."""
-        return boto3_client(self.endpoint, "dynamodb", region)
+    @cached_property
+    def regions(self) -> list[str]:
+        return [region.name for region in self.status().regions]
+
+    def client(self, region: str, **config: Any) -> Any:
+        """A boto3 DynamoDB client with dummy credentials. `config` is for botocore's `Config`."""
+        return boto3_client(self.endpoint, "dynamodb", region, **{**self._client_options, **config})
+
+    def resource(self, region: str, **config: Any) -> Any:
+        """The same as a boto3 resource, whose tables take plain Python values."""
+        return boto3_resource(self.endpoint, region, **{**self._client_options, **config})
+
+    def create_table(
+        self,
+        name: str,
+        partition_key: KeyDefinition,
+        sort_key: KeyDefinition | None = None,
+        *,
+        regions: Sequence[str] | None = None,
+    ) -> dict[str, Any]:
+        """Makes a global table, by default in all regions. Gives its boto3 `Table` in each."""
+        resources = {region: self.resource(region) for region in self._checked(regions)}
+        home = next(iter(resources.values())).meta.client
+        home.create_table(**table_request(name, partition_key, sort_key))
+        self.replicate(name, list(resources))
+        return {region: resource.Table(name) for region, resource in resources.items()}
+
+    def replicate(self, table: str, regions: Sequence[str] | None = None) -> None:
+        """Gives a table a replica in each region that lacks one, and waits until it is ready."""
+        wanted, (found, *namesakes) = self._checked(regions), self.status(table).tables
+        if namesakes:
+            raise ClusterError(
+                f"several regions have a table {table} of their own; create it in one"
+            )
+        holders = [replica.region for replica in found.replicas]
+        client = self.client(holders[0])
+        for region in wanted:
+            if region not in holders:
+                updates = [{"Create": {"RegionName": region}}]
+                client.update_table(TableName=table, ReplicaUpdates=updates)
+                self.wait(table, SLOW_REPLY_TIMEOUT_S if found.replicas[0].item_count else 30)
 
     def status(self, table: str | None = None) -> ClusterStatus:
-        query = {} if table is None else {"table": table}
-        return self._call("GET", "status", ClusterStatus, params=query)
+        return self._admin.get("status", ClusterStatus, table=table)
 
-    def wait(self, table: str | None = None, timeout: float = 30) -> None:
+    def wait(self, table: str | None = None, timeout: Duration = 30) -> None:
         """Returns once all earlier writes are in every replica, or raises WaitTimeoutError."""
-        request = {"table": table, "timeout_s": timeout}
-        report = self._call("POST", "wait", WaitReport, timeout + REPLY_TIMEOUT_S, json=request)
+        timeout_s = _seconds("timeout", timeout)
+        patience_s = max(0, timeout_s) + REPLY_TIMEOUT_S
+        report = self._admin.post("wait", WaitReport, patience_s, table=table, timeout_s=timeout_s)
         if not report.caught_up:
             raise WaitTimeoutError(report.waiting_for)
 
     def verify(self, table: str | None = None, *, repair: bool = False) -> Verification:
         """Compares the items that the replicas hold now. With `repair`, mends what has diverged."""
-        request = {"table": table, **({"repair": True} if repair else {})}
-        return self._call("POST", "verify", Verification, VERIFY_TIMEOUT_S, json=request)
+        request = {"table": table, "repair": repair or None}
+        return self._admin.post("verify", Verification, SLOW_REPLY_TIMEOUT_S, **request)
 
     def evict(self, region: str, table: str | None = None) -> EvictionReport:
         """Removes a dead region's replicas by force. Writes that only it had are lost."""
-        return self._call("POST", "evict", EvictionReport, json={"region": region, "table": table})
+        return self._admin.post("evict", EvictionReport, region=region, table=table)
 
-    def pause(self, origin: str, destination: str) -> FaultReport:
-        """Holds changes on their way from one region to another, until healed."""
-        link = {"origin": origin, "destination": destination}
-        return self._call("POST", "faults/pause", FaultReport, json=link)
+    def faults(self) -> FaultList:
+        return self._admin.get("faults", FaultList)
 
-    def isolate(self, region: str) -> FaultReport:
-        """Pauses every link into and out of the region. It still takes reads and writes."""
-        return self._call("POST", "faults/isolate", FaultReport, json={"region": region})
-
-    def heal(self, origin: str | None = None, destination: str | None = None) -> FaultReport:
-        """Clears the faults on one link, or without arguments on all."""
-        link = {"origin": origin, "destination": destination}
-        return self._call("POST", "heal", FaultReport, json=link)
-
-    def _call(
+    def pause(
         self,
-        method: str,
-        route: str,
-        report: type[Report],
-        timeout_s: float = REPLY_TIMEOUT_S,
-        **request: Any,
-    ) -> Report:
-        url = f"{self.endpoint}/_admin/v1/{route}"
-        timeout = httpx.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S)
-        try:
-            response = self._http.request(method, url, timeout=timeout, **request)
-            if response.is_success:
-                return msgspec.json.decode(response.content, type=report)
-            raise ClusterError(msgspec.json.decode(response.content, type=Refusal).error)
-        except httpx.HTTPError:
-            raise ClusterError(
-                f"no cluster answers at {self.endpoint}; "
-                "start one with `globaltables up`, or name it with --endpoint"
-            ) from None
-        except (msgspec.DecodeError, UnicodeError):
-            raise ClusterError(
-                f"{self.endpoint} is not a globaltables cluster; name one with --endpoint"
-            ) from None
+        origin: str,
+        destination: str,
+        *,
+        table: str | None = None,
+        duration: Duration | None = None,
+    ) -> ActiveFault:
+        """Holds changes on their way from one region to another."""
+        return self._set("pause", duration, origin=origin, destination=destination, table=table)
+
+    def isolate(
+        self, region: str, *, table: str | None = None, duration: Duration | None = None
+    ) -> ActiveFault:
+        """Pauses every link into and out of the region. It still takes reads and writes."""
+        return self._set("isolate", duration, region=region, table=table)
+
+    def delay(
+        self,
+        origin: str,
+        destination: str,
+        by: Duration,
+        *,
+        jitter: Duration = 0,
+        table: str | None = None,
+        duration: Duration | None = None,
+    ) -> ActiveFault:
+        """Each change arrives `by` after its commit, and up to `jitter` later still."""
+        link = {"origin": origin, "destination": destination, "table": table}
+        amounts = {"delay_s": _seconds("delay", by), "jitter_s": _seconds("jitter", jitter)}
+        return self._set("delay", duration, **link, **amounts)
+
+    def duplicate(
+        self,
+        origin: str,
+        destination: str,
+        *,
+        share: float = 1,
+        table: str | None = None,
+        duration: Duration | None = None,
+    ) -> ActiveFault:
+        """Delivers that share of the records twice."""
+        link = {"origin": origin, "destination": destination, "table": table}
+        return self._set("duplicate", duration, **link, share=share)
+
+    def drop(
+        self,
+        origin: str,
+        destination: str,
+        *,
+        share: float = 1,
+        table: str | None = None,
+        duration: Duration | None = None,
+    ) -> ActiveFault:
+        """Loses that share of the records. The replica notices, and fetches them."""
+        link = {"origin": origin, "destination": destination, "table": table}
+        return self._set("drop", duration, **link, share=share)
+
+    def skew(
+        self, region: str, by: Duration, *, behind: bool = False, duration: Duration | None = None
+    ) -> ActiveFault:
+        """Moves the clock that stamps the region's writes."""
+        skew_s = _seconds("skew", by)
+        return self._set("skew", duration, region=region, skew_s=-skew_s if behind else skew_s)
+
+    def outage(
+        self, region: str, *, hang: bool = False, duration: Duration | None = None
+    ) -> ActiveFault:
+        """Every DynamoDB call to the region gets a 500, at once or after hanging."""
+        return self._set("outage", duration, region=region, hangs=hang)
+
+    def step(
+        self, origin: str, destination: str, count: int = 1, *, table: str | None = None
+    ) -> StepReport:
+        """Lets the oldest changes that a pause holds through. Returns once they are applied."""
+        link = {"origin": origin, "destination": destination, "table": table}
+        return self._admin.post("step", StepReport, SLOW_REPLY_TIMEOUT_S, **link, count=count)
+
+    def heal(
+        self, origin: str | None = None, destination: str | None = None, *, table: str | None = None
+    ) -> FaultReport:
+        """Clears the faults on one link, or without arguments every fault."""
+        link = {"origin": origin, "destination": destination, "table": table}
+        return self._admin.post("heal", FaultReport, REPLY_TIMEOUT_S, **link)
+
+    def conflicts(
+        self,
+        table: str | None = None,
+        partition_key: KeyPart | None = None,
+        sort_key: KeyPart | None = None,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> ConflictPage:
+        """The lost writes, oldest first: all of them, or with `limit` one page."""
+        query = {
+            "table": table,
+            "partition_key": _key_text(partition_key),
+            "sort_key": _key_text(sort_key),
+            "since": since and since.astimezone(UTC).isoformat(),
+            "until": until and until.astimezone(UTC).isoformat(),
+            "limit": limit,
+        }
+        pages = [self._admin.get("conflicts", ConflictPage, **query, after=after)]
+        while limit is None and pages[-1].next:
+            pages.append(self._admin.get("conflicts", ConflictPage, **query, after=pages[-1].next))
+        unreachable = sorted({region for page in pages for region in page.unreachable})
+        return ConflictPage([each for page in pages for each in page], pages[-1].next, unreachable)
+
+    def history(
+        self,
+        table: str,
+        partition_key: KeyPart,
+        sort_key: KeyPart | None = None,
+        *,
+        limit: int = 100,
+    ) -> History:
+        """The latest events in one item's life, in all regions."""
+        key = {"partition_key": _key_text(partition_key), "sort_key": _key_text(sort_key)}
+        return self._admin.get("history", History, table=table, **key, limit=limit)
+
+    def assert_converged(self, table: str | None = None, timeout: Duration = 30) -> None:
+        """Waits for replication, and fails if the replicas then differ, showing how."""
+        __tracebackhide__ = True
+        from .assertions import why_not_converged
+
+        if reason := why_not_converged(self, table, _seconds("timeout", timeout)):
+            raise AssertionError(reason)
+
+    def assert_no_lost_writes(self, table: str | None = None, timeout: Duration = 30) -> None:
+        """Waits for replication, and fails if a write lost a conflict, showing both writes."""
+        __tracebackhide__ = True
+        from .assertions import why_writes_are_lost
+
+        if reason := why_writes_are_lost(self, table, _seconds("timeout", timeout)):
+            raise AssertionError(reason)
+
+    def _set(self, kind: str, duration: Duration | None, **fields: Any) -> ActiveFault:
+        duration_s = None if duration is None else _seconds("duration", duration)
+        fault = self._admin.post(f"faults/{kind}", ActiveFault, **fields, duration_s=duration_s)
+        vars(fault).update(admin=self._admin)
+        return fault
+
+    def _checked(self, regions: Sequence[str] | None) -> Sequence[str]:
+        if isinstance(regions, str) or (regions is not None and not regions):
+            raise ClusterError(f"regions must be a list of names, such as {self.regions}")
+        for name in regions or ():
+            if name not in self.regions:
+                raise ClusterError(f"there is no region {name!r}; {suggest(name, self.regions)}")
+        return regions or self.regions
+
+
+def table_request(
+    name: str, partition_key: KeyDefinition, sort_key: KeyDefinition | None = None
+) -> dict[str, Any]:
+    given = (partition_key,) if sort_key is None else (partition_key, sort_key)
+    keys = [(each, "S") if isinstance(each, str) else each for each in given]
+    return {
+        "TableName": name,
+        "KeySchema": [
+            {"AttributeName": key, "KeyType": role}
+            for (key, _), role in zip(keys, ("HASH", "RANGE"), strict=False)
+        ],
+        "AttributeDefinitions": [
+            {"AttributeName": key, "AttributeType": kind} for key, kind in keys
+        ],
+        "BillingMode": "PAY_PER_REQUEST",
+    }
+
+
+def _seconds(name: str, duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        return duration.total_seconds()
+    try:
+        return parse_seconds(duration) if isinstance(duration, str) else duration
+    except ValueError as cure:
+        raise ClusterError(f"the {name} cannot be {duration!r}; {cure}") from None
+
+
+def _as_text(duration: Duration | None) -> str | None:
+    if duration is None or isinstance(duration, str):
+        return duration
+    return f"{_seconds('', duration):f}s"
+
+
+def _key_text(part: KeyPart | None) -> str | None:
+    if isinstance(part, bytes):
+        return base64.b64encode(part).decode()
+    return None if part is None else str(part)

@@ -11,7 +11,8 @@ from typing import Any
 
 from ..regions.settings import Transport
 from .cluster import Cluster, WaitTimeoutError
-from .display import console, count, show_columns, show_verification
+from .describe import conflict_lines
+from .display import console, show_columns, show_verification
 from .local.folder import DEFAULT_REGIONS
 
 TABLE = "orders"
@@ -47,18 +48,8 @@ def run_demo(transport: Transport) -> bool:
 
 
 def _create_global_table(cluster: Cluster, clients: dict[str, Any]) -> None:
-    home, *others = clients
     _step(f"Creating the global table {TABLE} with boto3")
-    clients[home].create_table(
-        TableName=TABLE,
-        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
-        BillingMode="PAY_PER_REQUEST",
-    )
-    for region in others:
-        update = {"Create": {"RegionName": region}}
-        clients[home].update_table(TableName=TABLE, ReplicaUpdates=[update])
-        cluster.wait(TABLE)
+    home, *_ = cluster.create_table(TABLE, "id")
     for replica in clients[home].describe_table(TableName=TABLE)["Table"]["Replicas"]:
         _say(f"replica in {replica['RegionName']}: {replica['ReplicaStatus']}")
 
@@ -110,13 +101,11 @@ def _show_conflict(cluster: Cluster, clients: dict[str, Any]) -> None:
     cluster.heal()
     cluster.wait(TABLE)
     _show_items(clients)
-    winner = _read(clients[home])
-    for status, region in writes.items():
-        fate = "won everywhere" if status == winner else "was acknowledged, and is lost"
-        _say(f"status={status} from {region} {fate}")
-    links = cluster.status(TABLE).links
-    witnesses = {link.destination for link in links if link.conflicts}
-    _say(f"{count(len(witnesses), 'region')} recorded the conflict; AWS would record none")
+
+    _step("What AWS would not tell you: `globaltables conflicts`")
+    for conflict in cluster.conflicts(TABLE):
+        for line in conflict_lines(conflict):
+            _say(line)
 
 
 def _write(client: Any, status: str) -> None:

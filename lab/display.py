@@ -10,25 +10,26 @@ from rich.text import Text
 
 from ..replicator.reports import (
     ClusterStatus,
+    ConflictPage,
     EvictionReport,
+    FaultList,
     FaultReport,
+    History,
     ReplicaReport,
+    StepReport,
     TableComparison,
     TableReport,
     Verification,
     WaitReport,
 )
+from ..storage.times import microseconds_in
+from .describe import arrow, conflict_lines, count, duration, fault_in_words, written
+from .plain import shown_item
 
 # Names and keys are users' text, so nothing is read as markup.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def arrow(origin: str, destination: str) -> str:
-    return f"{origin} -> {destination}"
+_NO_SKEW_US = 1000  # a write that follows another in the same commit is stamped a little later
 
 
 def show_columns(rows: Iterable[Sequence[str | Text]], indent: str = "") -> None:
@@ -44,7 +45,10 @@ def show_columns(rows: Iterable[Sequence[str | Text]], indent: str = "") -> None
 
 
 def show_status(status: ClusterStatus) -> None:
-    console.print(f"Cluster {status.cluster_id}, {status.transport} transport\n")
+    traits = [f"{status.transport} transport"]
+    traits += [f"{duration(status.lag_s)} of lag"] if status.lag_s else []
+    traits += [f"reads stale by {duration(status.stale_reads_s)}"] if status.stale_reads_s else []
+    console.print(f"Cluster {status.cluster_id}, {', '.join(traits)}\n")
     up, down = Text("up", "green"), Text("down", "red")
     _show_section(
         ("REGION", "STATE", "ENDPOINT"),
@@ -70,6 +74,9 @@ def show_status(status: ClusterStatus) -> None:
                 for link in status.links
             ],
         )
+    if status.faults:
+        console.print()
+        _show_section(("FAULTS",), [(Text(fault_in_words(f), "yellow"),) for f in status.faults])
     problems = [f"{each.name}: {text}" for each in status.regions for text in each.problems]
     problems += (
         f"{link.destination}: could not decode {count(link.undecodable, 'record')} "
@@ -105,14 +112,74 @@ def show_wait(report: WaitReport) -> None:
         console.print(f"  {reason}")
 
 
-def show_paused(report: FaultReport) -> None:
-    for link in report.links:
-        console.print(f"Paused {arrow(link.origin, link.destination)}")
+def show_set(report: FaultReport) -> None:
+    for fault in report.faults:
+        console.print(fault_in_words(fault))
+
+
+def show_faults(listed: FaultList) -> None:
+    for fault in listed.faults:
+        console.print(fault_in_words(fault))
+    if not listed.faults:
+        console.print("There are no faults.")
+    _warn_of(listed.unreachable)
 
 
 def show_healed(report: FaultReport) -> None:
-    for link in report.links:
-        console.print(f"Open {arrow(link.origin, link.destination)}")
+    for fault in report.faults:
+        console.print(f"Cleared: {fault_in_words(fault)}")
+    if not report.faults:
+        console.print("There was no fault to clear.")
+
+
+def show_step(report: StepReport) -> None:
+    show_columns(
+        ("delete" if each.is_delete else "put", each.table, shown_item(each.key), each.time)
+        for each in report.changes
+    )
+    console.print(
+        f"Let {count(len(report.changes), 'change')} through; {report.held:,} still held."
+    )
+
+
+def show_conflicts(page: ConflictPage) -> None:
+    for conflict in page:
+        for line, style in zip(conflict_lines(conflict), ("bold", "red", "green", ""), strict=True):
+            console.print(line, style=style)
+        console.print()
+    more = f"; for the next ones add --after {page.next}" if page.next else "."
+    console.print(f"{count(len(page), 'lost write')}{more}" if page else "No lost writes.")
+    _warn_of(page.unreachable)
+
+
+def show_history(history: History) -> None:
+    console.print(f"{history.table} {shown_item(history.key)}\n", style="bold")
+    if history.truncated:
+        console.print("There are earlier events; --limit shows more.")
+    rows = []
+    for event in history.events:
+        write, is_own = event.write, event.action not in ("received", "discarded")
+        what = written(write, history.key) if write.item else "" if is_own else "a delete"
+        notes = [] if is_own else [f"from {write.region}"]
+        if is_own and abs(microseconds_in(write.time) - microseconds_in(event.time)) > _NO_SKEW_US:
+            notes.append(f"stamped {write.time}")
+        notes += ["LOST"] if event.lost and is_own else []
+        style = "red" if event.lost else "bold" if is_own else ""
+        told = " ".join(filter(None, (what, ", ".join(notes))))
+        rows.append((event.time, event.region, Text(event.action, style), Text(told, style)))
+    if rows:
+        _show_section(("TIME", "REGION", "EVENT", "WRITE"), rows)
+    else:
+        console.print("The logs have no write to this item.")
+    console.print()
+    _show_section(
+        ("REGION", "HOLDS"),
+        [
+            (region, shown_item(write.item if write else None, without=history.key))
+            for region, write in history.current.items()
+        ],
+    )
+    _warn_of(history.unreachable)
 
 
 def show_eviction(report: EvictionReport) -> None:
@@ -122,6 +189,11 @@ def show_eviction(report: EvictionReport) -> None:
 
 def show_json(report: object) -> None:
     print(json.dumps(msgspec.to_builtins(report), indent=2))
+
+
+def _warn_of(unreachable: list[str]) -> None:
+    if unreachable:
+        console.print(f"No answer from {', '.join(unreachable)}; there may be more.", style="red")
 
 
 def _show_section(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..regions.settings import parse_addresses
-from .cluster import Cluster, ClusterError
-from .display import arrow, console, show_columns
+from .cluster import Cluster
+from .connection import ClusterError
+from .describe import fault_in_words
+from .display import console, show_columns
 from .local.kafka import is_listening
 from .local.launch import LocalCluster, launch
 from .local.options import Options
+
+READY = "Ready. Ctrl-C stops it."
 
 
 def run_in_foreground(options: Options) -> None:
@@ -22,7 +26,7 @@ def run_in_foreground(options: Options) -> None:
         console.print(f"\nexport AWS_ENDPOINT_URL_DYNAMODB={cluster.endpoint}\n")
         for warning in _what_holds_up_replication(cluster):
             console.print(warning, style="yellow")
-        console.print("Ready. Ctrl-C stops it.", style="green")
+        console.print(READY, style="green")
         while True:
             time.sleep(3600)
 
@@ -31,7 +35,5 @@ def _what_holds_up_replication(cluster: LocalCluster) -> Iterator[str]:
     if cluster.kafka and not any(map(is_listening, parse_addresses(cluster.kafka))):
         yield f"No broker answers at {cluster.kafka}. Writes will not replicate until one does."
     with suppress(ClusterError):
-        for link in Cluster(cluster.endpoint).status().links:
-            if link.paused:
-                name = arrow(link.origin, link.destination)
-                yield f"The link {name} is still paused. `globaltables heal` opens it."
+        for fault in Cluster(cluster.endpoint).faults().faults:
+            yield f"{fault_in_words(fault)}. This is still in force; `globaltables heal` clears it."

@@ -5,7 +5,7 @@ again whenever the connection was lost.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from ..dynamodb.errors import ServiceUnavailableError
@@ -13,11 +13,9 @@ from ..replicator.peers import Peers
 from ..replicator.rollback import check_with_all_peers
 from ..storage.store import Store
 from ..storage.workers import Healthy
-from .wire import Headers, Reply
+from .wire import Answer, Headers, Reply
 
 MAX_WAIT_S = 5.0
-
-_Answer = Callable[[Headers, bytes], Awaitable[Reply]]
 
 
 class Admission:
@@ -40,7 +38,7 @@ class Admission:
             self._is_checked.set()
             healthy()
 
-    def guarding(self, answer: _Answer) -> _Answer:
+    def guarding(self, answer: Answer) -> Answer:
         def answer_once_checked(headers: Headers, body: bytes) -> Awaitable[Reply]:
             return (answer if self._is_checked.is_set() else wait_and_answer)(headers, body)
 

@@ -1,6 +1,5 @@
 """A cluster's configuration: a TOML file, overridden by environment variables."""
 
-import codecs
 import logging
 import re
 import tomllib
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 from . import settings
 from .errors import SetupError
 from .settings import LOOPBACK, MAX_REGIONS, Address, Parsed, Transport, parse_option, suggest
+from .text_files import read_text
 
 DEFAULT_PATH = Path(__file__).with_name("default.toml")
 VARIABLE_PREFIX = "GLOBALTABLES_"
@@ -45,6 +45,8 @@ class Config:
     shard_lifetime_s: float
     log_retention_s: float
     conflict_retention_s: float
+    lag_s: float
+    stale_reads_s: float
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -64,6 +66,8 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     top = _Section(path, (), _read(path), environment, variables)
     cluster_id = top.get("cluster_id", settings.parse_name) or "default"
     transport = top.get("transport", settings.parse_transport) or "kafka"
+    lag_s = top.get("lag", settings.parse_lag) or 0
+    stale_reads_s = top.get("stale_reads", settings.parse_staleness) or 0
     gateway = top.section("gateway")
     gateway_listen = gateway.get("listen", settings.parse_address) or Address(LOOPBACK, 8000)
     gateway.refuse_the_rest()
@@ -92,7 +96,8 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         if name.startswith(VARIABLE_PREFIX) and name not in variables:
             _logger.warning("%s is not a setting; %s", name, suggest(name, sorted(variables)))
     return Config(
-        path, cluster_id, transport, gateway_listen, regions, lifetime_s, log_s, conflicts_s
+        *(path, cluster_id, transport, gateway_listen, regions),
+        *(lifetime_s, log_s, conflicts_s, lag_s, stale_reads_s),
     )
 
 
@@ -113,18 +118,7 @@ def _region(name: str, section: "_Section") -> RegionConfig:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SetupError(f"cannot read {path}: {error.strerror}; check --config") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise SetupError(f"{path} is over {MAX_FILE_BYTES} bytes; check --config")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
-    except UnicodeError:
-        raise SetupError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    text = read_text(path, MAX_FILE_BYTES, hint="; check --config")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

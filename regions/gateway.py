@@ -14,7 +14,7 @@ from ..dynamodb.errors import (
     UnrecognizedClientError,
 )
 from ..replicator.peers import Peers
-from .admin import AdminApi
+from .admin import admin_routes
 from .config import Config
 from .routes import json_app, json_response
 from .server import KEEP_ALIVE_S, bind, serving, stop_on_signal
@@ -81,7 +81,7 @@ async def serve_gateway(config: Config) -> None:
     with bind(config.gateway_listen, how_to_move) as listener:
         async with _client() as http:
             peers = Peers(config.cluster_id, config.endpoints)
-            others = json_app([Route("/_health", health), *AdminApi(config, peers).routes()])
+            others = json_app([Route("/_health", health), *admin_routes(config, peers)])
             app = dynamodb_app(Forwarder(http, config.endpoints).answer, others)
             async with serving(app, listener):
                 _logger.info("running at %s", config.gateway_listen.url)

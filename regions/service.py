@@ -17,17 +17,19 @@ from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
 from ..storage.collection import Retention
 from ..storage.database import DatabaseUnavailableError
+from ..storage.past import Past
 from ..storage.status import vacant_roles
 from ..storage.store import Store, WrongDatabaseError, open_store
 from ..storage.workers import Healthy, keep_running
 from ..streams.kafka import Topic
 from ..streams.publisher import Publisher
-from .admin import AdminApi
+from .admin import admin_routes
 from .admission import Admission
 from .api import DynamoDBApi
 from .config import Config, RegionConfig
 from .errors import SetupError
 from .housekeeping import keep_house
+from .outage import Outage
 from .peer_api import PeerApi
 from .routes import json_app, json_response
 from .server import bind, serving, stop_on_signal
@@ -54,6 +56,9 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
         listener = listen and stack.enter_context(bind(listen, how_to_move))
         is_tracing = stack.enter_context(tracing(config.cluster_id, name))
         store = await _open_store(stack, config, region)
+        store.faults.lag_s = config.lag_s
+        if config.stale_reads_s and "api" in roles:
+            store.past = Past(store.database, config.stale_reads_s)
         peers = Peers(config.cluster_id, config.endpoints)
 
         admission = Admission(store, peers)
@@ -107,7 +112,9 @@ async def _open_store(stack: AsyncExitStack, config: Config, region: RegionConfi
 def _workers(
     config: Config, store: Store, peers: Peers, roles: set[Role], topics: dict[str, Topic] | None
 ) -> _Workers:
-    workers: _Workers = {}
+    workers: _Workers = {"faults": store.faults.follow}
+    if store.past:
+        workers["stale reads"] = store.past.run
     retention = Retention(config.log_retention_s, config.conflict_retention_s)
     if "publisher" in roles:
         if topics is not None:
@@ -129,10 +136,12 @@ def _api_app(
     api = DynamoDBApi(store, Membership(store, peers), tracing=is_tracing)
     routes = [
         _health_route(config, store),
-        *AdminApi(config, peers).routes(),
+        *admin_routes(config, peers),
         *PeerApi(config.cluster_id, store, peers, stopping).routes(),
     ]
-    return dynamodb_app(admission.guarding(api.answer), json_app(routes))
+    return dynamodb_app(
+        admission.guarding(Outage(store, stopping).guarding(api.answer)), json_app(routes)
+    )
 
 
 def _health_route(config: Config, store: Store) -> Route:

@@ -14,8 +14,23 @@ Transport = Literal["direct", "kafka"]
 LOOPBACK = "127.0.0.1"
 MAX_PORT = 65535
 MAX_REGIONS = 16
+MAX_CHOICES_SHOWN = 30
+MAX_LAG_S = 3600
+MIN_STALENESS_S = 0.01
+MAX_STALENESS_S = 10  # it keeps transactions open, and PostgreSQL ends those after 30 idle seconds
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "": 1}
+_UNIT_OF_WORD = {
+    word: words[0]
+    for words in (
+        ("ms", "msec", "millis", "milliseconds"),
+        ("s", "sec", "seconds"),
+        ("m", "min", "minutes"),
+        ("h", "hr", "hours"),
+        ("d", "days"),
+    )
+    for word in words
+}
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
 
 
@@ -33,11 +48,19 @@ class Address(NamedTuple):
         return f"http://{Address(host, self.port)}"
 
 
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    by_letters = {each.lower(): each for each in choices}
+    found = difflib.get_close_matches(word.strip().lower(), by_letters, n=1)
+    return by_letters[found[0]] if found else None
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The cure for a word that is not among the choices."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(word, choices, n=1)
-    return f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(choices)}"
+    if meant := nearest(word, choices):
+        return f"did you mean {meant}?"
+    more = ", ..." if len(choices) > MAX_CHOICES_SHOWN else ""
+    return f"use one of {', '.join(choices[:MAX_CHOICES_SHOWN])}{more}"
 
 
 def parse_option(source: str, text: str, parse: Callable[[str], Parsed]) -> Parsed:
@@ -102,11 +125,29 @@ def parse_name(text: str) -> str:
 def parse_seconds(text: str) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|d|)", text.strip())
     if match is None:
-        raise ValueError("write a duration such as 800ms, 30s or 2m")
+        raise ValueError(_nearest_duration(text) or "write a duration such as 800ms, 30s or 2m")
     return float(match[1]) * _SECONDS_IN[match[2]]
+
+
+def _nearest_duration(text: str) -> str:
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-zA-Z]+)", text.strip())
+    word = match and nearest(match[2], _UNIT_OF_WORD)
+    return f"did you mean {match[1]}{_UNIT_OF_WORD[word]}?" if match and word else ""
 
 
 def parse_lifetime(text: str) -> float:
     if not 1 <= (seconds := parse_seconds(text)) <= 3650 * _SECONDS_IN["d"]:
         raise ValueError("write a duration from 1s to 3650d")
+    return seconds
+
+
+def parse_lag(text: str) -> float:
+    if (seconds := parse_seconds(text)) > MAX_LAG_S:
+        raise ValueError("write a duration of up to 1h")
+    return seconds
+
+
+def parse_staleness(text: str) -> float:
+    if (seconds := parse_seconds(text)) and not MIN_STALENESS_S <= seconds <= MAX_STALENESS_S:
+        raise ValueError("write a duration from 10ms to 10s, or 0")
     return seconds

@@ -23,6 +23,9 @@ class Reply(NamedTuple):
     body: bytes
 
 
+Answer = Callable[[Headers, bytes], Awaitable[Reply]]
+
+
 class ClientGoneError(Exception):
     pass
 
@@ -63,7 +66,7 @@ async def read_body(headers: Headers, receive: Receive) -> bytes:
     raise RequestTooLargeError(f"The request body is over the limit of {MAX_REQUEST_BYTES} bytes")
 
 
-def dynamodb_app(answer: Callable[[Headers, bytes], Awaitable[Reply]], others: ASGIApp) -> ASGIApp:
+def dynamodb_app(answer: Answer, others: ASGIApp) -> ASGIApp:
     """Passes DynamoDB calls to `answer`, and all other requests to `others`."""
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -11,9 +11,9 @@ from opentelemetry.trace import SpanKind
 
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.values import Item
-from ..storage.batch import ItemId, LinkPausedError, Outcome, StaleCatalogError, Way
+from ..storage.batch import ItemId, Outcome, StaleCatalogError, Way
 from ..storage.batcher import BatchTooLargeError
-from ..storage.mutations import ApplyRun, Arrival
+from ..storage.mutations import ApplyRun, Arrival, RunResult
 from ..storage.store import Store, system_clock_us
 from ..storage.tables import Table, region_of
 from ..streams.records import Record
@@ -38,6 +38,13 @@ class Source(NamedTuple):
         return cls(record.table_id, record.replica, record.shard)
 
 
+class Rest(NamedTuple):
+    """The records of a run that could not be applied yet."""
+
+    records: list[Record]
+    is_held: bool  # by a fault, and not by a gap
+
+
 def group_by_source(records: Iterable[Record]) -> dict[Source, list[Record]]:
     runs: defaultdict[Source, list[Record]] = defaultdict(list)
     for record in records:
@@ -50,7 +57,10 @@ def item_id_of(table: Table, key: bytes) -> ItemId:
 
 
 class Applier:
-    def __init__(self, store: Store, origin: str) -> None:
+    """With `is_stepping`, no pause or delay holds it."""
+
+    def __init__(self, store: Store, origin: str, *, is_stepping: bool = False) -> None:
+        self._is_stepping = is_stepping
         self._store = store
         self._origin = origin
 
@@ -63,18 +73,17 @@ class Applier:
             return table
         return None
 
-    async def apply(self, runs: dict[Source, list[Record]], way: Way) -> dict[Source, list[Record]]:
-        """Applies each run up to its first gap, and gives back the records beyond the gaps.
+    async def apply(self, runs: dict[Source, list[Record]], way: Way) -> dict[Source, Rest]:
+        """Applies each run up to its first gap or fault, and gives back what is left.
 
-        Records of tables that this region does not replicate are dropped. While the link is
-        paused, this waits.
+        Records of tables that this region does not replicate are dropped.
         """
         if not all(map(self.table_for, runs)):
             await self._store.catalog.refresh()
         rests = await gather_all(self._apply_run(*run, way) for run in runs.items())
         return {source: rest for source, rest in zip(runs, rests, strict=True) if rest}
 
-    async def _apply_run(self, source: Source, records: list[Record], way: Way) -> list[Record]:
+    async def _apply_run(self, source: Source, records: list[Record], way: Way) -> Rest | None:
         at_most = MAX_RUN_RECORDS
         while records and (table := self.table_for(source)):
             arrivals = self._arrivals(table, source, records[:at_most])
@@ -87,18 +96,16 @@ class Applier:
                 records = records[1:]
                 continue
             try:
-                handled = await self._commit(table, source, records, arrivals, way)
+                outcomes, is_held = await self._commit(table, source, records, arrivals, way)
             except StaleCatalogError:
                 await self._store.catalog.refresh()
             except BatchTooLargeError:
                 at_most = len(arrivals) // 2
-            except LinkPausedError:
-                await self._store.faults.wait_until_open(self._origin)
             else:
-                records = records[handled:]
-                if handled < len(arrivals):
-                    return records
-        return []
+                records = records[len(outcomes) :]
+                if len(outcomes) < len(arrivals):
+                    return Rest(records, is_held)
+        return None
 
     def _arrivals(self, table: Table, source: Source, records: list[Record]) -> list[Arrival]:
         """As far as the records are sound."""
@@ -111,17 +118,18 @@ class Applier:
                 break
             if item_id.shard != source.shard:
                 break
-            arrivals.append(Arrival(item_id, write, record.traceparent, record.previous_us))
+            details = (record.traceparent, record.previous_us, record.committed_at_us)
+            arrivals.append(Arrival(item_id, write, *details))
         return arrivals
 
     async def _commit(
         self, table: Table, source: Source, records: list[Record], arrivals: list[Arrival], way: Way
-    ) -> int:
+    ) -> RunResult:
         started_ns = time.time_ns()
-        run = ApplyRun(table, source.shard, source.replica, arrivals, way)
-        outcomes = await self._store.committer.commit(run)
-        _trace(zip(records, outcomes, strict=False), way, started_ns)
-        return len(outcomes)
+        run = ApplyRun(table, source.shard, source.replica, arrivals, way, self._is_stepping)
+        result = await self._store.committer.commit(run)
+        _trace(zip(records, result.outcomes, strict=False), way, started_ns)
+        return result
 
 
 def _trace(handled: Iterable[tuple[Record, Outcome]], way: Way, started_ns: int) -> None:

@@ -90,10 +90,9 @@ class Audit:
     def _interrupt_if_stalled(self, missing: dict[Source, int]) -> None:
         inbox, now = self._link.inbox, time.monotonic()
         places = [place for place in missing.items() if place[0] not in inbox.gaps]
-        if "pause" in inbox.faults or self._waiting_since.keys() - places:  # held, or advancing
+        if inbox.is_paused or self._waiting_since.keys() - places:  # held, or advancing
             self._waiting_since = {}
         self._waiting_since = {place: self._waiting_since.get(place, now) for place in places}
-        patience_s = MAX_STALL_S + inbox.faults.get("delay", 0)
-        if now - min(self._waiting_since.values(), default=now) > patience_s:
+        if now - min(self._waiting_since.values(), default=now) > MAX_STALL_S:
             self._waiting_since = {}
             inbox.interrupt()

@@ -1,11 +1,12 @@
-"""Fetches from a peer exactly the writes that the transport did not deliver.
+"""Sees to the shards that cannot simply take the next record: at a gap, or held by a fault.
 
-They come from its feed, or from a snapshot if its log no longer has them. Each gap has a task of
-its own beside the consumer, so one that cannot be filled holds up no other shard.
+Each has a task of its own beside the consumer, so it holds up no other. What the transport did not
+deliver comes from the peer's feed, or from a snapshot if its log no longer has it.
 """
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -60,9 +61,7 @@ class Gaps:
         self.open(source, records[0].number - 1)
         gap = self._gaps[source]
         gap.held += records
-        gap.held_bytes += sum(
-            len(each.new_image) + len(each.old_image) + _RECORD_OVERHEAD_BYTES for each in records
-        )
+        gap.held_bytes += _size_of(records)
         if sum(each.held_bytes for each in self._gaps.values()) > MAX_HELD_BYTES:
             gap.until = max(gap.until, *(record.number for record in gap.held))
             gap.held, gap.held_bytes = [], 0
@@ -78,6 +77,7 @@ class Gaps:
 
     async def _fill(self, source: Source, gap: _Gap, healthy: Healthy) -> None:
         while table := self._applier.table_for(source):
+            await self._store.faults.wait_until_open(self._peer.region, table.name)
             checkpoint = await self._checkpoint(table, source)
             if checkpoint < gap.until:
                 if not await self._fetch(table, source, gap.until, checkpoint):
@@ -90,41 +90,50 @@ class Gaps:
         del self._gaps[source]
 
     async def _apply_held(self, table: Table, source: Source, gap: _Gap) -> None:
-        held, gap.held, gap.held_bytes = gap.held, [], 0
-        beyond = (await self._applier.apply({source: held}, self._way)).get(source)
-        if not beyond:
+        await self._wait_until_due(table, gap.held[0])
+        if not gap.held:  # they were given up meanwhile, for want of room
             return
-        gap.until = max(gap.until, beyond[0].number - 1)
-        if beyond[0].number == await self._checkpoint(table, source) + 1:
-            gap.until = max(gap.until, beyond.pop(0).number)  # it was refused, so ask its origin
+        held, gap.held, gap.held_bytes = gap.held, [], 0
+        rest = (await self._applier.apply({source: held}, self._way)).get(source)
+        if not rest:
+            return
+        beyond = rest.records
+        if not rest.is_held:
+            gap.until = max(gap.until, beyond[0].number - 1)
+            if beyond[0].number == await self._checkpoint(table, source) + 1:
+                gap.until = max(gap.until, beyond.pop(0).number)  # refused, so ask its origin
         came_meanwhile, gap.held, gap.held_bytes = gap.held, [], 0
         if beyond or came_meanwhile:
             self.hold(source, beyond + came_meanwhile)
 
+    async def _wait_until_due(self, table: Table, record: Record) -> None:
+        facts = (self._peer.region, table.name, record.write(), record.committed_at_us)
+        await self._store.faults.wait_until(lambda conditions: conditions.due_us(*facts))
+
     async def _fetch(self, table: Table, source: Source, until: int, checkpoint: int) -> bool:
         """False if the peer never made the next write."""
-        await self._store.faults.wait_until_open(self._peer.region)
         async with self._fetches:
-            request = RangeRequest(Cursor(source.replica, source.shard, checkpoint), until)
-            records = await self._peer.call("range", request, list[Record])
-            if records and records[0].number == checkpoint + 1:
-                if await self._applier.apply({source: records}, "feed"):
-                    raise PeerError(
-                        f"write {checkpoint + 1} of {source.replica} does not follow the one "
-                        "before it; that region's database may have been rolled back"
-                    )
-                return True
+            records = await fetch_range(self._peer, source, checkpoint, until)
+            rest = (
+                (await self._applier.apply({source: records}, "feed")).get(source)
+                if records
+                else None
+            )
+        if rest and not rest.is_held:
+            raise does_not_follow(rest.records[0])
+        if rest:
+            await self._wait_until_due(table, rest.records[0])
+        if records:
+            return True
         if await self._trimmed(table, source) <= checkpoint:
             _logger.warning(
                 "%s has no write %d in shard %d, though its topic implies one",
                 *(source.replica, checkpoint + 1, source.shard),
             )
             return False
-        try:
+        with suppress(LinkPausedError):
             async with self._snapshots:
                 await copy_shard(self._store, table, source.shard, self._peer, source.replica)
-        except LinkPausedError:
-            await self._store.faults.wait_until_open(self._peer.region)
         return True
 
     async def _trimmed(self, table: Table, source: Source) -> int:
@@ -135,3 +144,21 @@ class Gaps:
     async def _checkpoint(self, table: Table, source: Source) -> int:
         (status,) = await replica_statuses(self._store.database, table.replica)
         return status.shards[source.shard].checkpoints.get(source.replica, 0)
+
+
+async def fetch_range(peer: Peer, source: Source, after: int, until: int) -> list[Record]:
+    """A page of the peer's records. Empty, if its log does not have the very next one."""
+    request = RangeRequest(Cursor(source.replica, source.shard, after), until)
+    records = await peer.call("range", request, list[Record])
+    return records if records and records[0].number == after + 1 else []
+
+
+def does_not_follow(record: Record) -> PeerError:
+    return PeerError(
+        f"write {record.number} of {record.replica} does not follow the one before it; "
+        "that region's database may have been rolled back"
+    )
+
+
+def _size_of(records: list[Record]) -> int:
+    return sum(len(r.new_image) + len(r.old_image) + _RECORD_OVERHEAD_BYTES for r in records)

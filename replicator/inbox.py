@@ -5,8 +5,7 @@ import random
 from collections.abc import Awaitable, Callable
 
 from ..storage.batch import Way
-from ..storage.faults import Kind
-from ..storage.store import Store, system_clock_us
+from ..storage.store import Store
 from ..storage.workers import Healthy
 from ..streams.records import Record
 from .applier import Applier, group_by_source
@@ -21,25 +20,29 @@ class Inbox:
         self._way: Way = way
         self._applier = Applier(store, peer.region)
         self.gaps = Gaps(store, peer, self._applier, way)
-        self.faults: dict[Kind, float] = {}
         self._consuming: asyncio.Timeout | None = None
 
-    async def take(self, records: list[Record]) -> None:
-        """Applies what it can. Records beyond a gap wait for it to be filled."""
-        if self.faults and records:
-            records = await self._with_faults(records)
-        runs = group_by_source(records)
-        for source in [source for source in runs if source in self.gaps]:
-            self.gaps.hold(source, runs.pop(source))
-        for source, rest in (await self._applier.apply(runs, self._way)).items():
-            self.gaps.hold(source, rest)
+    @property
+    def is_paused(self) -> bool:
+        return self._store.faults.known().is_paused(self._origin)
 
-    async def follow_faults(self, healthy: Healthy) -> None:
-        with self._store.signals.watch("faults") as watch:
-            while True:
-                self.faults = await self._store.faults.on_link(self._origin)
-                healthy()
-                await watch.wait()
+    async def take(self, records: list[Record]) -> None:
+        """Applies what it can. Records beyond a gap or a fault wait beside the consumer.
+
+        A pause of the whole link stops the consumer instead, so that its backlog takes no memory.
+        """
+        runs = group_by_source(self._dropped_and_doubled(records))
+        while runs:
+            if self.is_paused:
+                await self._store.faults.wait_until_open(self._origin)
+            for source in [source for source in runs if source in self.gaps]:
+                self.gaps.hold(source, runs.pop(source))
+            rests, runs = await self._applier.apply(runs, self._way), {}
+            for source, rest in rests.items():
+                if rest.is_held and self.is_paused:
+                    runs[source] = rest.records
+                else:
+                    self.gaps.hold(source, rest.records)
 
     async def consume(
         self, consumer: Callable[[Healthy], Awaitable[None]], healthy: Healthy
@@ -59,12 +62,13 @@ class Inbox:
         if self._consuming and not self._consuming.expired():
             self._consuming.reschedule(0)
 
-    async def _with_faults(self, records: list[Record]) -> list[Record]:
-        if delay_s := self.faults.get("delay"):
-            age_s = (system_clock_us() - max(each.committed_at_us for each in records)) / 1e6
-            await asyncio.sleep(min(delay_s, delay_s - age_s))
+    def _dropped_and_doubled(self, records: list[Record]) -> list[Record]:
+        conditions = self._store.faults.known()
+        if not conditions.faults:
+            return records
         delivered: list[Record] = []
         for record in records:
-            if random.random() >= self.faults.get("drop", 0):
-                delivered += [record] * (1 + (random.random() < self.faults.get("duplicate", 0)))
+            if random.random() >= conditions.share("drop", self._origin, record.table):
+                again = random.random() < conditions.share("duplicate", self._origin, record.table)
+                delivered += [record] * (1 + again)
         return delivered

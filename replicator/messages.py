@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 
 from ..dynamodb.tables import TableDefinition
-from ..storage.conflicts import WriteName
+from ..storage.conditions import Fault
+from ..storage.conflicts import Place, WriteName
 from ..storage.digests import ListedRow
-from ..storage.faults import Kind
 from ..storage.settings import Settings, Versions
 from ..storage.status import ReplicaStatus
 from ..storage.tables import Members
@@ -146,19 +146,48 @@ class HandOverReply(Struct):
     last: WriteName | None  # none if there were no more
 
 
-class PauseRequest(Struct):
-    """Pauses the link from `origin` into the region that is called."""
+class FaultsRequest(Struct):
+    """Changes the faults that the called region keeps. The answer is those in force afterwards."""
 
-    origin: str
-
-
-class FaultRequest(Struct):
-    origin: str
-    kind: Kind
-    amount: Annotated[float, Meta(ge=-86_400, le=86_400)]
+    add: list[Fault] = []
+    remove: list[Fault] = []
 
 
 class HealRequest(Struct):
-    """Without an origin, heals every link into the region that is called."""
+    """Without an origin, clears the faults of the called region and of every link into it."""
 
     origin: str | None
+    table: str | None = None
+
+
+class StepRequest(Struct):
+    origin: str
+    table: str | None
+    count: int
+
+
+class CatchUpRequest(Struct):
+    """Is answered once stale reads show all that is committed now."""
+
+
+class PlainKey(Struct):
+    """As a person types it. The table's schema says what its parts mean."""
+
+    partition: str
+    sort: str | None = None
+
+
+class SearchRequest(Struct):
+    """Asks for a page of conflict records, in the order of their losers' timestamps."""
+
+    table: str | None
+    key: PlainKey | None
+    after: Place
+    before_us: int
+    limit: int
+
+
+class HistoryRequest(Struct):
+    table: str
+    key: PlainKey
+    limit: int

@@ -32,6 +32,7 @@ class PeerUnavailableError(PeerError):
 class PeerRefusedError(PeerError):
     def __init__(self, region: str, status: int, reason: str) -> None:
         super().__init__(f"{region} refused: {reason}")
+        self.reason = reason
         self.status = status
 
 
@@ -54,7 +55,12 @@ class Peer:
     async def call(
         self, route: str, request: Struct, answer: type[Answer], timeout_s: float = READ_TIMEOUT_S
     ) -> Answer:
-        """Every peer call can be repeated safely."""
+        """For a call that can be repeated safely, as nearly all can."""
+        return self._decode(await self._read_with_retries(route, request, timeout_s), answer)
+
+    async def call_once(
+        self, route: str, request: Struct, answer: type[Answer], timeout_s: float
+    ) -> Answer:
         return self._decode(await self._read(route, request, timeout_s), answer)
 
     async def stream(
@@ -77,6 +83,9 @@ class Peer:
         wait=wait_random_exponential(0.02, 0.2),
         reraise=True,
     )
+    async def _read_with_retries(self, route: str, request: Struct, timeout_s: float) -> bytes:
+        return await self._read(route, request, timeout_s)
+
     async def _read(self, route: str, request: Struct, timeout_s: float) -> bytes:
         async with self._calls, self._post(route, request, timeout_s) as response:
             return await response.aread()

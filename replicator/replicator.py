@@ -43,7 +43,6 @@ async def replicate(
             audits.append(Audit(store, Membership(store, peers), peer, link, audit_interval_s))
             jobs += [
                 Job(f"link from {origin}", partial(link.inbox.consume, link.consume)),
-                Job(f"faults from {origin}", link.inbox.follow_faults),
                 Job(f"gaps from {origin}", link.inbox.gaps.fill),
                 Job(f"audit of {origin}", audits[-1].run),
             ]

@@ -1,8 +1,12 @@
 """What the admin API answers, and `globaltables.lab.Cluster` returns. Fields are only added."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from msgspec import Struct
+
+from ..storage.conditions import Fault
+from ..storage.times import Time
 
 
 class RegionReport(Struct, frozen=True):
@@ -51,13 +55,16 @@ class LinkReport(Struct, frozen=True):
 
 
 class ClusterStatus(Struct, frozen=True):
-    """`links` has those into the regions that answered."""
+    """`links` and `faults` have those of the regions that answered."""
 
     cluster_id: str
     transport: str
     regions: list[RegionReport]
     tables: list[TableReport]
     links: list[LinkReport]
+    faults: list[Fault] = []
+    lag_s: float = 0
+    stale_reads_s: float = 0
 
     def link(self, origin: str, destination: str) -> LinkReport:
         for link in self.links:
@@ -101,11 +108,91 @@ class Link(Struct, frozen=True):
 
 
 class FaultReport(Struct, frozen=True):
-    """The links that were paused or healed."""
+    """The links concerned, the faults that were set or cleared, and any that those replaced."""
 
     links: list[Link]
+    faults: list[Fault] = []
+    replaced: list[Fault] = []
+
+
+class FaultList(Struct, frozen=True):
+    """The regions that are `unreachable` may have more."""
+
+    faults: list[Fault]
+    unreachable: list[str]
+
+
+class SteppedChange(Struct, frozen=True):
+    table: str
+    key: dict[str, Any]
+    time: Time
+    is_delete: bool
+
+
+class StepReport(Struct, frozen=True):
+    """The changes that were let through, and how many are still `held`."""
+
+    changes: list[SteppedChange]
+    held: int
 
 
 class EvictionReport(Struct, frozen=True):
     region: str
     tables: list[str]
+
+
+class WriteReport(Struct, frozen=True):
+    """`time` is by the writer's clock, and decides conflicts. `item` is null for a delete."""
+
+    region: str
+    time: Time
+    item: dict[str, Any] | None
+
+
+class ConflictReport(Struct, frozen=True):
+    """One lost write. `differing` names the attributes in which it differs from the winner."""
+
+    table: str
+    key: dict[str, Any]
+    winner: WriteReport
+    loser: WriteReport
+    differing: list[str]
+    rule: Literal["later_timestamp", "greater_replica_id"]
+
+
+class ConflictPage(Struct, frozen=True, omit_defaults=True):
+    """Oldest loser first. Regions that are `unreachable` may know of more."""
+
+    conflicts: list[ConflictReport]
+    next: str | None
+    unreachable: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self.conflicts)
+
+    def __iter__(self) -> Iterator[ConflictReport]:
+        return iter(self.conflicts)
+
+    def __getitem__(self, position: int) -> ConflictReport:
+        return self.conflicts[position]
+
+
+class HistoryEvent(Struct, frozen=True):
+    """What a region did with a write, and when. `lost` says that the write lost a conflict."""
+
+    time: Time
+    region: str
+    action: Literal["wrote", "deleted", "expired", "received", "discarded"]
+    write: WriteReport
+    lost: bool
+
+
+class History(Struct, frozen=True):
+    """`current` has the write that each region holds, or null. `truncated` means there is more."""
+
+    table: str
+    key: dict[str, Any]
+    events: list[HistoryEvent]
+    current: dict[str, WriteReport | None]
+    truncated: bool
+    unreachable: list[str]

@@ -99,10 +99,10 @@ class Steward:
 
     async def _join(self, table: Table, statuses: _Statuses) -> bool:
         """Any full replica that answered can be the source: by answering, it has recorded us."""
-        paused = await self._store.faults.paused_origins()
+        conditions = await self._store.faults.current()
         failure: PeerError | None = None
         for source, status in statuses.items():
-            if not status.state.is_whole or region_of(source) in paused:
+            if not status.state.is_whole or conditions.is_paused(region_of(source), table.name):
                 continue
             try:
                 async with self._backfills:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import permutations
 
+from ..storage.conditions import Conditions
 from ..storage.settings import newer_versions
 from ..storage.stability import is_level
 from ..storage.status import RegionStatus, ReplicaStatus
@@ -32,7 +33,9 @@ _STRANDED = "this replica is stranded, as no other knows it; evict it, and add i
 
 
 class UnknownTableError(Exception):
-    pass
+    def __init__(self, name: str | None) -> None:
+        super().__init__(f"no region has a table called {name!r}")
+        self.name = name
 
 
 @dataclass
@@ -100,7 +103,7 @@ def require_table(survey: Survey, table_name: str | None) -> None:
     if survey.errors and (not survey.tables if table_name else may_hide_any):
         raise PeerUnavailableError("; ".join(map(str, survey.errors.values())))
     if table_name and not survey.tables:
-        raise UnknownTableError(f"no region has a table called {table_name!r}")
+        raise UnknownTableError(table_name)
 
 
 async def cluster_status(
@@ -119,7 +122,8 @@ async def cluster_status(
         for origin, destination in permutations(peers, 2)
         if destination in survey.regions
     ]
-    return ClusterStatus(cluster_id, transport, regions, tables, links)
+    faults = [fault for region in survey.regions.values() for fault in region.faults]
+    return ClusterStatus(cluster_id, transport, regions, tables, links, faults)
 
 
 async def wait_until_caught_up(
@@ -170,7 +174,9 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
             ):
                 yield f"{table.name}: {destination} lacks settings from {origin}"
             if count := receiver.lacks(target):
-                paused = origin in survey.regions[destination].paused_origins
+                paused = Conditions(survey.regions[destination].faults).is_paused(
+                    origin, table.name
+                )
                 yield (
                     f"{table.name}: {destination} lacks {count} "
                     f"{'write' if count == 1 else 'writes'} from {origin}"

@@ -71,8 +71,8 @@ class Sweeper:
         statuses, _ = await self._membership.exchange(table)
         if self._store.catalog.latest(table).revision != table.revision:
             return None
-        paused, now_us = await self._store.faults.paused_origins(), self._store.clock_us()
-        held = {peer for peer in table.peers if region_of(peer) in paused}
+        conditions, now_us = await self._store.faults.current(), self._store.clock_us()
+        held = {peer for peer in table.peers if conditions.is_paused(region_of(peer), table.name)}
         self._cut_off_since_us = {
             peer: self._cut_off_since_us.get(peer, now_us)
             for peer in table.peers

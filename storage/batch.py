@@ -12,6 +12,7 @@ from ..dynamodb.keys import Key
 from ..dynamodb.tables import StreamView
 from ..dynamodb.values import same_item
 from . import versions
+from .conditions import Conditions
 from .entries import Entry, entry_of
 from .tables import ROLLED_BACK, ShardId, State, Table, region_of, shard_of
 from .versions import Conflict, Positions, StoredItem, Write
@@ -95,13 +96,12 @@ class Batch:
         now_us: int,
         shards: dict[ShardId, Shard],
         items: dict[ItemId, StoredItem],
-        paused_origins: frozenset[str] = frozenset(),
     ) -> None:
         self.now_us = now_us
         self.skew_us = 0
         self.shards = shards
         self.items = items
-        self.paused_origins = paused_origins
+        self.conditions = Conditions()  # only loaded for a peer's changes
         self.collection_sizes: dict[CollectionId, int] = {}  # only for tables with local indexes
         self.tokens: dict[bytes, tuple[bytes, int]] = {}  # each with its digest and its expiry
         self.used_tokens: set[bytes] = set()
@@ -112,6 +112,7 @@ class Batch:
         self.removed_items: set[ItemId] = set()
         self.log: list[LogEntry] = []
         self.conflicts: list[tuple[ItemId, Conflict]] = []
+        self.discarded: set[tuple[ItemId, str, int]] = set()  # arrivals that lost a conflict
         self.counters: Counter[tuple[int, int, str, str]] = Counter()
 
     def shard(self, table: Table, number: int) -> Shard:
@@ -144,8 +145,8 @@ class Batch:
         self.tokens[token.text] = token.digest, self.now_us + lifetime_s * 1_000_000
         self.used_tokens.add(token.text)
 
-    def require_open_link(self, origin: str) -> None:
-        if origin in self.paused_origins:
+    def require_open_link(self, origin: str, table: Table) -> None:
+        if self.conditions.is_paused(origin, table.name):
             raise LinkPausedError(origin)
 
     def count(self, shard: Shard, origin: str, counter: str) -> None:
@@ -212,6 +213,8 @@ class Batch:
             return "applied" if won else "superseded"
         self.conflicts.append((item_id, conflict))
         self.count(self.shards[item_id.shard_id], region_of(write.replica), "conflicts")
+        if not won:
+            self.discarded.add((item_id, write.replica, write.number))
         return "won_conflict" if won else "lost_conflict"
 
     def _store(

@@ -9,11 +9,11 @@ from ..dynamodb.errors import DynamoDBError
 from .batch import Batch, ItemId, LinkPausedError, Shard, StaleCatalogError
 from .batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
 from .database import Connection, Database
-from .faults import paused_origins
+from .faults import Faults
 from .mutations import Mutation
 from .signals import Signals
 from .sql import statements
-from .versions import StoredItem, Write
+from .versions import Conflict, StoredItem, Write
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -23,7 +23,10 @@ _REFUSALS = (DynamoDBError, StaleCatalogError, LinkPausedError)
 
 
 class Committer:
-    def __init__(self, database: Database, signals: Signals, clock_us: Callable[[], int]) -> None:
+    def __init__(
+        self, database: Database, signals: Signals, faults: Faults, clock_us: Callable[[], int]
+    ) -> None:
+        self._faults = faults
         self._database = database
         self._signals = signals
         self._clock_us = clock_us
@@ -66,7 +69,8 @@ class Committer:
         budget: int,
     ) -> Batch:
         shard_ids = sorted({shard for mutation in mutations for shard in mutation.shards()})
-        rows = await connection.fetch(_SQL["lock_shards"], *zip(*shard_ids, strict=True))
+        columns = zip(*shard_ids, strict=True)
+        rows = await connection.fetch(_SQL["lock_shards"], *columns, self._clock_us())
         shards = {(row[0], row[1]): Shard(*row[:-1]) for row in rows}
         skew_s = rows[0]["skew_s"] if rows else 0
 
@@ -77,11 +81,11 @@ class Committer:
                 raise BatchTooLargeError
             items = {item_ids[row[1]]: StoredItem(Write(*row[2:-1]), row[-1]) for row in rows}
 
-        # Read here, so that no write made after a pause can slip through a cached answer.
-        from_peers = any(mutation.from_peer for mutation in mutations)
-        paused = await paused_origins(connection) if from_peers else frozenset()
-        batch = Batch(self._clock_us(), shards, items, paused)
+        batch = Batch(self._clock_us(), shards, items)
         batch.skew_us = round(skew_s * 1e6)
+        if any(mutation.from_peer for mutation in mutations):
+            # Read here, so that no write made after a pause can slip through a cached answer.
+            batch.conditions = await self._faults.current(connection)
 
         tables = (table for mutation in mutations for table in mutation.tables())
         if measured := {table.local_id for table in tables if table.definition.has_local_indexes}:
@@ -127,12 +131,15 @@ async def _save(connection: Connection, batch: Batch) -> None:
         tokens = [(token, *batch.tokens[token]) for token in batch.used_tokens]
         await connection.execute(_SQL["use_tokens"], tokens)
     if batch.counters:
-        conflicts = [
-            (*item_id, each.loser.key, *_side(each.loser), *_side(each.winner), batch.now_us)
-            for item_id, each in batch.conflicts
-        ]
+        conflicts = [_conflict_row(batch, *each) for each in batch.conflicts]
         counters = [(*counter, total) for counter, total in batch.counters.items()]
         await connection.execute(_SQL["record_arrivals"], conflicts, counters)
+
+
+def _conflict_row(batch: Batch, item_id: ItemId, conflict: Conflict) -> tuple[object, ...]:
+    loser, winner = conflict.loser, conflict.winner
+    is_discarded = (item_id, loser.replica, loser.number) in batch.discarded
+    return (*item_id, loser.key, *_side(loser), *_side(winner), batch.now_us, is_discarded)
 
 
 def _side(write: Write) -> tuple[str, int, int, bytes | None]:

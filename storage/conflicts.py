@@ -1,4 +1,7 @@
-"""Conflict records, as one replica passes them to another."""
+"""Conflict records: passed from one replica to another, and searched."""
+
+from collections.abc import Collection
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -12,6 +15,9 @@ MAX_PAGE_BYTES = 2 * 1024 * 1024
 
 WriteName = tuple[int, str, int]
 """A shard, a replica and a number."""
+
+Place = tuple[int, str, int, int]
+"""A loser's timestamp, replica, shard and number: where its record comes in a search."""
 
 BEFORE_ALL: WriteName = (0, "", 0)
 
@@ -39,6 +45,21 @@ class ConflictRecord(Struct, frozen=True, array_like=True):
     def loser(self) -> WriteName:
         return self.shard, self.loser_replica, self.loser_number
 
+    @property
+    def place(self) -> Place:
+        return self.loser_timestamp_us, self.loser_replica, self.shard, self.loser_number
+
+    @classmethod
+    def of(cls, row: Any) -> "ConflictRecord":
+        return cls(*(row[name] for name in cls.__struct_fields__))
+
+
+class Found(Struct, frozen=True):
+    """Each record comes with its table's name."""
+
+    records: list[tuple[str, ConflictRecord]]
+    has_more: bool
+
 
 async def read_conflicts(
     database: Database, table: Table, after: WriteName
@@ -46,8 +67,26 @@ async def read_conflicts(
     rows = await database.fetch(
         _SQL["page"], table.local_id, *after, MAX_PAGE_RECORDS, MAX_PAGE_BYTES
     )
-    return [ConflictRecord(*row[1:-2]) for row in rows]
+    return [ConflictRecord.of(row) for row in rows]
+
+
+async def search_conflicts(
+    database: Database,
+    tables: Collection[Table],
+    key: tuple[bytes | None, bytes | None],
+    after: Place,
+    before_us: int,
+    limit: int,
+) -> Found:
+    """`key` is a partition's hash and a sort key, and either may be left open."""
+    names = {table.local_id: table.name for table in tables}
+    rows = await database.fetch(
+        _SQL["search"], list(names), *key, *after, before_us, limit + 1, MAX_PAGE_BYTES
+    )
+    records = [(names[row["local_id"]], ConflictRecord.of(row)) for row in rows[:limit]]
+    return Found(records, has_more=bool(rows) and rows[0]["found"] > len(records))
 
 
 async def add_conflicts(database: Database, table: Table, records: list[ConflictRecord]) -> None:
-    await database.fetch(_SQL["add"], [(table.local_id, *astuple(each)) for each in records])
+    rows = [(table.local_id, *astuple(each), False) for each in records]  # none was discarded here
+    await database.fetch(_SQL["add"], rows)

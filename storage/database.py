@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
@@ -85,9 +85,14 @@ class Database:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        try:
+        with self.translating_errors():
             async with self._pool.acquire(timeout=STATEMENT_TIMEOUT_S) as connection:
                 yield connection
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        try:
+            yield
         except _CONNECTION_ERRORS as error:
             raise self._unavailable(error) from error
 

@@ -1,45 +1,104 @@
-"""Faults on the links into this region, and on its clock. They are stored, to outlast a restart."""
+"""Faults on this region and on the links into it. They are stored, to outlast a restart."""
 
-from typing import Literal
+import asyncio
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
 
+from .conditions import Conditions, Fault
 from .database import Database, Session
 from .signals import Signals
 from .sql import statements
+from .times import time_of
+from .workers import Healthy
 
-Kind = Literal["pause", "delay", "duplicate", "drop", "skew"]
-"""A delay or a skew has seconds as its amount, and the next two a share of the records.
-
-A skew has this region as its origin. It moves the timestamps of writes, and no other time.
-"""
-
-_SQL = statements("status")
-
-
-async def paused_origins(session: Session) -> frozenset[str]:
-    return frozenset(row[0] for row in await session.fetch(_SQL["paused_origins"]))
+_SQL = statements("faults")
+_AMOUNT_OF_KIND = {
+    "delay": "delay_s",
+    "duplicate": "share",
+    "drop": "share",
+    "skew": "skew_s",
+    "outage": "hangs",
+}
 
 
 class Faults:
-    def __init__(self, database: Database, signals: Signals) -> None:
+    def __init__(
+        self, region: str, database: Database, signals: Signals, clock_us: Callable[[], int]
+    ) -> None:
+        self.lag_s = 0.0
+        self._region = region
         self._database = database
         self._signals = signals
+        self._clock_us = clock_us
+        self._known: list[Fault] = []
+        self._refreshing = asyncio.Lock()  # or an older answer could replace a newer one
 
-    async def paused_origins(self) -> frozenset[str]:
-        return await paused_origins(self._database)
+    def known(self) -> Conditions:
+        """Without asking the database, so another process's change takes a moment to show."""
+        return self._in_force(self._known)
 
-    async def on_link(self, origin: str) -> dict[Kind, float]:
-        return dict(await self._database.fetch(_SQL["faults_on_link"], origin))
+    async def current(self, session: "Session | None" = None) -> Conditions:
+        rows = await (session or self._database).fetch(_SQL["all"])
+        return self._in_force([self._fault(*row) for row in rows])
 
-    async def add(self, origin: str, kind: Kind, amount: float = 0) -> None:
-        await self._database.fetch(_SQL["add_fault"], origin, kind, amount)
-        self._signals.send("faults")
+    async def refresh(self) -> None:
+        async with self._refreshing:
+            self._known = list((await self.current()).faults)
 
-    async def heal(self, origin: str | None) -> None:
-        """Clears the faults on one link, or all."""
-        await self._database.fetch(_SQL["heal"], origin)
-        self._signals.send("faults")
-
-    async def wait_until_open(self, origin: str) -> None:
+    async def follow(self, healthy: Healthy) -> None:
         with self._signals.watch("faults") as watch:
-            while origin in await self.paused_origins():
+            while True:
+                await self.refresh()
+                healthy()
                 await watch.wait()
+
+    async def change(self, add: Iterable[Fault] = (), remove: Iterable[Fault] = ()) -> None:
+        """In one step, so that nothing slips through while one fault gives way to another."""
+        async with self._database.connection() as connection, connection.transaction():
+            await connection.execute(_SQL["lock"])
+            await connection.execute(_SQL["remove"], list(map(_row, remove)), self._clock_us())
+            await connection.executemany(_SQL["add"], map(_row, add))
+        await self._announce()
+
+    async def heal(self, origin: str | None = None, table: str | None = None) -> None:
+        """Clears the faults of one link or all, and of one table or all."""
+        await self._database.fetch(_SQL["heal"], origin, table)
+        await self._announce()
+
+    async def wait_until(self, time_us: Callable[[Conditions], float]) -> None:
+        """For a time that depends on the faults, and is asked for again when they change."""
+        with self._signals.watch("faults") as watch:
+            while (due_us := time_us(conditions := await self.current())) > self._clock_us():
+                wake_us = min([due_us, *(fault.until_us for fault in conditions.faults)])
+                await watch.wait((wake_us - self._clock_us()) / 1e6)
+
+    async def wait_until_open(self, origin: str, table: str | None = None) -> None:
+        await self.wait_until(lambda now: math.inf if now.is_paused(origin, table) else 0)
+
+    async def _announce(self) -> None:
+        await self.refresh()
+        self._signals.send("faults")
+
+    def _in_force(self, faults: list[Fault]) -> Conditions:
+        return Conditions([each for each in faults if each.until_us > self._clock_us()], self.lag_s)
+
+    def _fault(
+        self, origin: str, kind: Any, amount: float, table: str, jitter_s: float, until_us: Any
+    ) -> Fault:
+        fields: dict[str, Any] = {"table": table or None, "until": until_us and time_of(until_us)}
+        if kind in ("skew", "outage"):
+            fields["region"] = self._region
+        else:
+            fields |= {"origin": origin, "destination": self._region}
+        if kind in _AMOUNT_OF_KIND:
+            fields[_AMOUNT_OF_KIND[kind]] = bool(amount) if kind == "outage" else amount
+        return Fault(kind, jitter_s=jitter_s if kind == "delay" else None, **fields)
+
+
+def _row(fault: Fault) -> tuple[object, ...]:
+    amount = getattr(fault, _AMOUNT_OF_KIND[fault.kind]) if fault.kind in _AMOUNT_OF_KIND else 0
+    return (
+        *(fault.origin or fault.region, fault.kind, float(amount or 0), fault.table or ""),
+        *(fault.jitter_s or 0, fault.until and fault.until_us),
+    )

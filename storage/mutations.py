@@ -44,6 +44,7 @@ class Arrival(NamedTuple):
     write: Write
     traceparent: str | None = None
     previous_us: int | None = None  # the timestamp of its writer's write before it
+    committed_at_us: int = 0
 
 
 @dataclass(slots=True)
@@ -60,15 +61,21 @@ class _FromPeer(Mutation[Result_co]):
         return ((self.table.local_id, self.shard),)
 
 
+class RunResult(NamedTuple):
+    outcomes: list[Outcome]
+    is_held: bool = False  # whether a fault holds the next write, rather than a gap
+
+
 @dataclass(slots=True)
-class ApplyRun(_FromPeer[list[Outcome]]):
-    """Writes of one peer in one shard. Gives an outcome for each, up to the first gap.
+class ApplyRun(_FromPeer[RunResult]):
+    """Writes of one peer in one shard. Gives an outcome for each, up to the first gap or fault.
 
     A write that does not follow the one applied before it counts as a gap too.
     """
 
     arrivals: list[Arrival]
     way: Way
+    is_stepped: bool = False  # let through by hand, whatever the faults
 
     def items(self) -> Sequence[ItemId]:
         return [arrival.item_id for arrival in self.arrivals]
@@ -76,12 +83,14 @@ class ApplyRun(_FromPeer[list[Outcome]]):
     def weight_bytes(self) -> int:
         return sum(len(each.write.image or each.write.key) for each in self.arrivals)
 
-    def apply(self, batch: Batch) -> list[Outcome]:
-        origin = region_of(self.source)
-        batch.require_open_link(origin)
+    def apply(self, batch: Batch) -> RunResult:
+        origin, conditions, name = region_of(self.source), batch.conditions, self.table.name
+        may_hold = (conditions.faults or conditions.lag_s) and not self.is_stepped
+        if may_hold and conditions.is_paused(origin, name):
+            return RunResult([], is_held=True)
         shard = batch.shard(self.table, self.shard)
         outcomes: list[Outcome] = []
-        for item_id, write, traceparent, previous_us in self.arrivals:
+        for item_id, write, traceparent, previous_us, committed_at_us in self.arrivals:
             checkpoint = shard.checkpoints.get(self.source, 0)
             if write.number > checkpoint + 1:
                 break
@@ -91,11 +100,13 @@ class ApplyRun(_FromPeer[list[Outcome]]):
                 continue
             if previous_us and shard.marks.get(self.source, previous_us) != previous_us:
                 break
+            if may_hold and conditions.due_us(origin, name, write, committed_at_us) > batch.now_us:
+                return RunResult(outcomes, is_held=True)
             shard.checkpoints[self.source] = write.number
             shard.marks[self.source] = write.timestamp_us
             batch.count(shard, origin, self.way)
             outcomes.append(batch.receive(self.table, item_id, write, traceparent))
-        return outcomes
+        return RunResult(outcomes)
 
 
 @dataclass(slots=True)
@@ -113,7 +124,7 @@ class MergeSnapshotPage(_FromPeer[None]):
 
     def apply(self, batch: Batch) -> None:
         origin = region_of(self.source)
-        batch.require_open_link(origin)
+        batch.require_open_link(origin, self.table)
         shard = batch.shard(self.table, self.shard)
         applied = shard.applied(self.table.replica)
         for item_id, item in self.stored_items:
@@ -139,7 +150,7 @@ class FinishSnapshot(_FromPeer[None]):
         return ()
 
     def apply(self, batch: Batch) -> None:
-        batch.require_open_link(region_of(self.source))
+        batch.require_open_link(region_of(self.source), self.table)
         shard = batch.shard(self.table, self.shard)
         for replica, number in self.positions.items():
             if replica != self.table.replica and number > shard.checkpoints.get(replica, 0):

@@ -1,7 +1,7 @@
 """Reading items: by key, and in pages."""
 
 from collections.abc import Awaitable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..dynamodb.actions import Image
 from ..dynamodb.indexes import Position
@@ -11,7 +11,6 @@ from ..dynamodb.reads import PagedRead
 from ..dynamodb.spans import Span
 from .batch import ItemId, StaleCatalogError
 from .batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
-from .database import Database
 from .sql import statements
 from .tables import SHARD_COUNT, Table, shard_of
 
@@ -46,9 +45,16 @@ class Page(NamedTuple):
     is_full: bool  # by count or by size, so there may be more
 
 
+class Readable(Protocol):
+    async def fetch(self, statement: str, *arguments: Any) -> list[Any]: ...
+
+
 class Reader:
-    def __init__(self, database: Database) -> None:
+    """A reader of the past accepts an older revision of the table, or none."""
+
+    def __init__(self, database: Readable, *, is_of_past: bool = False) -> None:
         self._database = database
+        self._is_of_past = is_of_past
         self._batcher: Batcher[tuple[int, ItemId]] = Batcher(self._get_many)
 
     def get(self, table: Table, key: Key) -> Awaitable[Image]:
@@ -62,7 +68,8 @@ class Reader:
         rows = await self._database.fetch(
             _SQL["get_together"], *columns, room_bytes, MAX_INDIVISIBLE_BYTES
         )
-        if any(row[0] != table.revision for (table, _), row in zip(wanted, rows, strict=False)):
+        found = zip(wanted, rows, strict=False)
+        if not all(self._is_current(table.revision, row[0]) for (table, _), row in found):
             raise StaleCatalogError
         return [Image(image, size) for _, image, size in rows]
 
@@ -102,7 +109,7 @@ class Reader:
         rows = await self._database.fetch(
             statement, table.local_id, shard, count, room_bytes, *bounds
         )
-        if not rows or rows[0]["revision"] != table.revision:
+        if not self._is_current(table.revision, rows[0]["revision"] if rows else None):
             raise StaleCatalogError(table.name)
         return [row for row in rows if row["image"] is not None]
 
@@ -112,9 +119,12 @@ class Reader:
         if not rows[0]["fits"]:
             raise BatchTooLargeError
         return [
-            Image(image, size) if revision == expected else StaleCatalogError()
+            Image(image, size) if self._is_current(expected, revision) else StaleCatalogError()
             for (expected, _), (_, revision, image, size) in zip(wanted, rows, strict=True)
         ]
+
+    def _is_current(self, expected: int, found: int | None) -> bool:
+        return (found or 0) <= expected if self._is_of_past else found == expected
 
 
 def _within_shards(spans: list[Span]) -> Iterator[Span]:

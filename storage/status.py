@@ -5,8 +5,8 @@ from collections import defaultdict
 import msgspec
 from msgspec import Struct
 
+from .conditions import Conditions, Fault
 from .database import Database
-from .faults import paused_origins
 from .migrations import SCHEMA_VERSION
 from .settings import Versions
 from .sql import statements
@@ -65,6 +65,7 @@ class RegionStatus(Struct, frozen=True):
     paused_origins: frozenset[str]
     problems: dict[str, str]  # by worker
     schema_version: int = 1
+    faults: list[Fault] = []
 
 
 async def replica_statuses(database: Database, replica: str | None = None) -> list[ReplicaStatus]:
@@ -92,7 +93,9 @@ async def vacant_roles(database: Database) -> list[str]:
     return [_ROLE_OF_LOCK[row[0]] for row in rows]
 
 
-async def region_status(database: Database, table_name: str | None) -> RegionStatus:
+async def region_status(
+    database: Database, conditions: Conditions, table_name: str | None
+) -> RegionStatus:
     replicas = [
         status for status in await replica_statuses(database) if table_name in (None, status.name)
     ]
@@ -101,5 +104,10 @@ async def region_status(database: Database, table_name: str | None) -> RegionSta
         counters[origin][counter] = total
     problems = {row[0]: row[1] for row in await database.fetch(_SQL["problems"])}
     problems |= dict.fromkeys(await vacant_roles(database), "no process has this role")
-    paused = await paused_origins(database)
-    return RegionStatus(replicas, dict(counters), paused, problems, SCHEMA_VERSION)
+    faults = [
+        each for each in conditions.faults if not table_name or each.table in (None, table_name)
+    ]
+    paused = {f.origin for f in faults if f.origin and conditions.is_paused(f.origin, table_name)}
+    return RegionStatus(
+        replicas, dict(counters), frozenset(paused), problems, SCHEMA_VERSION, faults
+    )

@@ -11,6 +11,7 @@ from .committer import Committer
 from .database import Database
 from .faults import Faults
 from .migrations import SchemaTooNewError, migrate
+from .past import Past
 from .reads import Reader
 from .signals import Signals
 from .sql import statements
@@ -34,14 +35,16 @@ class Store:
         self.clock_us = clock_us
         self.signals = Signals(database)
         self.catalog = Catalog(database, self.signals, clock_us)
-        self.committer = Committer(database, self.signals, clock_us)
+        self.faults = Faults(region, database, self.signals, clock_us)
+        self.committer = Committer(database, self.signals, self.faults, clock_us)
         self.reader = Reader(database)
-        self.faults = Faults(database, self.signals)
+        self.past: Past | None = None
 
     async def open(self) -> None:
         """Also after the connection was lost: the database may be an older or an empty one."""
         await _prepare(self.database, self._cluster_id, self.region)
         await self.catalog.reload()
+        await self.faults.refresh()
 
 
 @asynccontextmanager

@@ -7,14 +7,13 @@ import threading
 import time
 from contextlib import suppress
 
-from ...replicator.messages import FaultRequest
-from ...storage.faults import Kind
 from .history import Eviction, History
 from .target import PASSING_FAILURES, Target
 
 CALM_START_S = 3.0
+JITTER_S = 0.2
 
-_AMOUNTS: dict[Kind, tuple[float, float]] = {
+_AMOUNTS: dict[str, tuple[float, float]] = {
     "delay": (0.1, 1.5),
     "duplicate": (0.2, 1),
     "drop": (0.1, 0.9),
@@ -34,9 +33,13 @@ def break_links(target: Target, history: History, stopping: threading.Event) -> 
                 cluster.pause(origin, destination)
             elif kind == "heal":
                 cluster.heal()
-            elif kind in _AMOUNTS:
-                request = FaultRequest(origin, kind, chance.uniform(*_AMOUNTS[kind]))
-                target.ask(origin if kind == "skew" else destination, "fault", request, bool)
+            elif kind == "skew":
+                cluster.skew(origin, chance.uniform(*_AMOUNTS[kind]))
+            elif kind == "delay":
+                cluster.delay(origin, destination, chance.uniform(*_AMOUNTS[kind]), jitter=JITTER_S)
+            else:
+                fault = cluster.drop if kind == "drop" else cluster.duplicate
+                fault(origin, destination, share=chance.uniform(*_AMOUNTS[kind]))
             if kind != "heal":
                 history.link_faults.append(kind)
         stopping.wait(chance.uniform(0.3, 1.2))

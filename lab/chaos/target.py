@@ -17,8 +17,9 @@ from ...replicator.peers import Peers
 from ...storage.conflicts import BEFORE_ALL, ConflictRecord
 from ...storage.status import RegionStatus, ReplicaStatus
 from ...storage.tables import region_of
-from ..clients import boto3_client
-from ..cluster import Cluster, ClusterError, WaitTimeoutError
+from ..clients import NO_RETRIES, boto3_client
+from ..cluster import Cluster, WaitTimeoutError
+from ..connection import ClusterError
 from ..local.launch import LocalCluster
 from ..local.processes import run_coroutine
 from .history import Conflict
@@ -45,7 +46,7 @@ class Target:
         self.config = load_config(local.data_dir / "config.toml", {})
         self.regions = list(self.config.regions)
         # A retry would hide that a write's first outcome is unknown.
-        options = {"retries": {"total_max_attempts": 1}, "read_timeout": CLIENT_TIMEOUT_S}
+        options = {**NO_RETRIES, "read_timeout": CLIENT_TIMEOUT_S}
         self.clients, self.streams = (
             {each: boto3_client(local.endpoint, service, each, **options) for each in self.regions}
             for service in ("dynamodb", "dynamodbstreams")

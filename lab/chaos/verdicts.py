@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..display import console, count, show_columns
+from ..describe import count
+from ..display import console, show_columns
 from .checks import CHECKS
 from .evidence import acknowledged_writes, certain_writes
 from .history import History

@@ -28,7 +28,7 @@ from .supervisor import supervising
 HEALTH_TIMEOUT_S = 1
 
 # Settings that name no server.
-_PASSED_ON = (f"{VARIABLE_PREFIX}STREAMS_", f"{VARIABLE_PREFIX}RETENTION_")
+_PASSED_ON = tuple(VARIABLE_PREFIX + each for each in ("STREAMS_", "RETENTION_"))
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def launch(options: Options) -> Iterator[LocalCluster]:
         folder.remember(memory)
         servers, databases, kafka = _start_servers(stack, options, folder, memory, ports)
 
-        config = _config(memory, gateway, addresses, databases, kafka)
+        config = _config(options, memory, gateway, addresses, databases, kafka)
         config_file = folder.write("config.toml", config.encode(), private=True)
         serve = ("serve", "--config", config_file, "--region")
         services = {
@@ -162,6 +162,7 @@ def _clean_users_servers(options: Options, memory: Memory, databases: Iterable[s
 
 
 def _config(
+    options: Options,
     memory: Memory,
     gateway: Address,
     addresses: dict[str, Address],
@@ -177,7 +178,8 @@ def _config(
 
     sections = [
         "# Written by `globaltables up` at each start.\n"
-        + settings(cluster_id=memory.cluster_id, transport=memory.transport),
+        + settings(cluster_id=memory.cluster_id, transport=memory.transport)
+        + settings(lag=options.lag, stale_reads=options.stale_reads),
         "[gateway]\n" + settings(listen=gateway),
     ]
     sections += (

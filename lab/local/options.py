@@ -23,6 +23,8 @@ class Options:
     transport: str | None = None
     postgres: str | None = None
     kafka: str | None = None
+    lag: str | None = None
+    stale_reads: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # for the regions' processes
 
     def __post_init__(self) -> None:
@@ -39,6 +41,10 @@ class Options:
             raise SetupError(f"--host cannot be empty; use an address such as {LOOPBACK}")
         if self.transport is not None:
             parse_option("--transport", self.transport, settings.parse_transport)
+        if self.lag is not None:
+            parse_option("--lag", self.lag, settings.parse_lag)
+        if self.stale_reads is not None:
+            parse_option("--stale-reads", self.stale_reads, settings.parse_staleness)
         if self.postgres is not None:
             parse_option("--postgres", self.postgres, settings.parse_dsn)
         if self.kafka is not None:

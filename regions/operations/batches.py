@@ -55,7 +55,7 @@ async def batch_get_item(call: Call) -> Response:
             (tables[label], tables[label].definition.keys.parse_key(key)) for label, key in wanted
         ]
         refuse_repeats([ItemId.of(*each) for each in keys], in_transaction=False)
-        return call.store.reader.get_together(keys, MAX_BATCH_GET_BYTES)
+        return call.reader(*entries.values()).get_together(keys, MAX_BATCH_GET_BYTES)
 
     images = await call.store.catalog.retrying(read)
     meter = Meter(call.request)

@@ -9,6 +9,7 @@ from ...dynamodb.errors import ResourceNotFoundError
 from ...dynamodb.shapes import Request, Service, check_request, refuse_other_members
 from ...dynamodb.tables import parse_table_name
 from ...replicator.membership import Membership
+from ...storage.reads import Reader
 from ...storage.store import Store
 from ...storage.tables import Table
 
@@ -33,6 +34,13 @@ class Call:
         if self.size_bytes <= MAX_BYTES_PARSED_IN_LOOP:
             return parse()
         return await asyncio.to_thread(parse)
+
+    def reader(self, *requests: Request) -> Reader:
+        """Of the past, if the region has stale reads and none of the requests objects."""
+        past = self.store.past
+        if past is None or any(each.get("ConsistentRead") for each in requests):
+            return self.store.reader
+        return past.reader
 
     def name_in(self, request: Request) -> str:
         return parse_table_name(request.get("TableName"), self.store.region)

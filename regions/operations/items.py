@@ -1,7 +1,4 @@
-"""PutItem, UpdateItem, DeleteItem and GetItem.
-
-Every read is strongly consistent within the region, which `ConsistentRead=false` allows too.
-"""
+"""PutItem, UpdateItem, DeleteItem and GetItem."""
 
 from collections.abc import Awaitable, Callable
 
@@ -40,7 +37,7 @@ async def get_item(call: Call) -> Response:
         key = table.definition.keys.parse_key(call.request["Key"])
         if projection:
             table.definition.refuse_paths_into_keys(projection.paths)
-        return call.store.reader.get(table, key)
+        return call.reader(call.request).get(table, key)
 
     image = await call.store.catalog.retrying(read)
     meter = Meter(call.request)

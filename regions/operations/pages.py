@@ -46,7 +46,7 @@ async def read_page(
             raise ValidationError(
                 f"Cannot read from backfilling global secondary index: {index.name}"
             )
-        return read, await call.store.reader.page(table, read)
+        return read, await call.reader(call.request).page(table, read)
 
     read, (rows, is_full) = await call.store.catalog.retrying(attempt)
     if meter.is_on:

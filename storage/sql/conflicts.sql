@@ -16,5 +16,27 @@ SELECT * FROM (
 WHERE bytes_before < $6
 ORDER BY shard, loser_replica, loser_number;
 
+-- name: search
+-- Up to $9 records of the tables in $1, with the key ($2, $3) as far as that is given, after the
+-- place ($4, $5, $6, $7) and before the time $8. It ends with the one that reaches $10 bytes.
+SELECT * FROM (
+    SELECT *, count(*) OVER () AS found, sum(bytes) OVER (
+        ORDER BY loser_timestamp_us, loser_replica COLLATE "C", shard, loser_number
+        ROWS UNBOUNDED PRECEDING
+    ) - bytes AS bytes_before
+    FROM (
+        SELECT *, octet_length(key)
+            + coalesce(octet_length(loser_image), 0) + coalesce(octet_length(winner_image), 0) AS bytes
+        FROM conflicts
+        WHERE (loser_timestamp_us, loser_replica COLLATE "C", shard, loser_number) > ($4, $5, $6, $7)
+            AND loser_timestamp_us < $8 AND array_position($1::integer[], local_id) IS NOT NULL
+            AND coalesce(partition_hash = $2, true) AND coalesce(sort_key = $3, true)
+        ORDER BY loser_timestamp_us, loser_replica COLLATE "C", shard, loser_number
+        LIMIT $9
+    ) AS matching
+) AS measured
+WHERE bytes_before < $10
+ORDER BY bytes_before;
+
 -- name: add
 INSERT INTO conflicts SELECT * FROM unnest($1::conflicts[]) ON CONFLICT DO NOTHING;

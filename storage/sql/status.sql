@@ -30,19 +30,6 @@ GROUP BY origin, counter;
 INSERT INTO link_counters VALUES (0, 0, $1, 'undecodable', 1)
 ON CONFLICT (local_id, shard, origin, counter) DO UPDATE SET total = link_counters.total + 1;
 
--- name: paused_origins
-SELECT origin FROM link_faults WHERE kind = 'pause';
-
--- name: faults_on_link
-SELECT kind, amount FROM link_faults WHERE origin = $1;
-
--- name: add_fault
-INSERT INTO link_faults VALUES ($1, $2, $3)
-ON CONFLICT (origin, kind) DO UPDATE SET amount = excluded.amount;
-
--- name: heal
-DELETE FROM link_faults WHERE origin = $1 OR $1::text IS NULL;
-
 -- name: problems
 SELECT worker, message FROM problems WHERE reported_at > now() - interval '10 seconds' ORDER BY worker;
 

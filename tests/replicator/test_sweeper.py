@@ -7,6 +7,7 @@ from globaltables.dynamodb.tables import TableDefinition
 from globaltables.replicator.membership import Membership
 from globaltables.replicator.peers import Peers
 from globaltables.replicator.sweeper import PEER_GRACE_S, Sweeper
+from globaltables.storage.conditions import Fault
 from globaltables.storage.local_writes import LocalWrite
 from globaltables.storage.tables import State
 from support import EU, US
@@ -52,7 +53,7 @@ def test_a_silent_peer_holds_up_expiry_only_for_a_while_and_a_paused_one_not_at_
             return {each["pk"]["S"] for each in found["Items"]}
 
         assert await left_after_a_sweep() == {"ours", "theirs"}
-        await store.faults.add(EU, "pause")
+        await store.faults.change(add=[Fault("pause", EU, US, table="table")])
         assert await left_after_a_sweep() == {"theirs"}
         await store.faults.heal(EU)
         clock.now_s += PEER_GRACE_S

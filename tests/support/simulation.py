@@ -109,7 +109,7 @@ class Simulation:
         start += 0 if everything else self.chance.choice((-2, -1, 0, 0, 0, 0, 1))
         arrivals = origin.log[max(start, origin.trimmed) :]
         arrivals = arrivals if everything else arrivals[: self.chance.randint(1, 5)]
-        outcomes = ApplyRun(replica.table, 0, origin.name, arrivals, "feed").apply(replica.batch)
+        outcomes, _ = ApplyRun(replica.table, 0, origin.name, arrivals, "feed").apply(replica.batch)
         for key, write, *_ in arrivals[: len(outcomes)]:
             replica.past[key] |= {name_of(write), *self.writes[name_of(write)][2]}
 

@@ -1,0 +1,50 @@
+"""The `globaltables` command.
+
+Commands import their servers only when they run, so that `status` and its kind start quickly.
+"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ...regions.errors import SetupError
+from ..cluster import WaitTimeoutError
+from ..connection import ClusterError
+from . import conflicts, faults, files, replicas, servers
+from .common import CANNOT_RUN, DOES_NOT_HOLD, PLAIN
+
+app = typer.Typer(
+    help="DynamoDB global tables that you run yourself.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    **PLAIN,
+)
+for module in (servers, replicas, faults, conflicts, files):
+    app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"globaltables {version('globaltables')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    _: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
+def run() -> None:
+    try:
+        app(prog_name="globaltables")
+    except (SetupError, ClusterError, WaitTimeoutError) as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        sys.exit(DOES_NOT_HOLD if isinstance(error, WaitTimeoutError) else CANNOT_RUN)

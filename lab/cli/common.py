@@ -1,0 +1,63 @@
+"""What the commands share: options, exit statuses, and how an answer is shown."""
+
+import signal
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from ...regions.settings import parse_option, parse_seconds
+from .. import display
+from ..connection import ENDPOINT_VARIABLE
+
+Report = TypeVar("Report")
+
+DOES_NOT_HOLD = 1
+CANNOT_RUN = 2
+
+PLAIN: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "no_args_is_help": True,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
+
+
+def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, **more)
+
+
+Endpoint = Annotated[
+    str, option("URL", "The cluster's gateway, or any region.", envvar=ENDPOINT_VARIABLE)
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
+TableName = Annotated[str | None, option("NAME", "Only this table.")]
+Region = Annotated[str, typer.Argument(metavar="REGION")]
+
+
+def seconds(name: str, text: str) -> float:
+    return parse_option(name, text, parse_seconds)
+
+
+def answer(
+    report: Report, as_json: bool, show: Callable[[Report], None], holds: bool = True
+) -> None:
+    if as_json:
+        display.show_json(report)
+    else:
+        show(report)
+    if not holds:
+        raise typer.Exit(DOES_NOT_HOLD)
+
+
+def interrupt_on_signals() -> None:
+    """The first signal unwinds the stack, which stops the children. More would cut that short."""
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in signals:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as in nohup
+            signal.signal(number, interrupt)

@@ -1,0 +1,159 @@
+"""The commands that set faults, step through them, and clear them."""
+
+from typing import Annotated
+
+import typer
+
+from .. import display
+from ..cluster import Cluster
+from ..connection import DEFAULT_ENDPOINT
+from .common import PLAIN, AsJson, Endpoint, Region, TableName, answer, option
+
+From = Annotated[str, typer.Argument(metavar="FROM")]
+To = Annotated[str, typer.Argument(metavar="TO")]
+Amount = Annotated[str, typer.Argument(metavar="AMOUNT", help="Such as 800ms or 5s.")]
+Share = Annotated[float, option("NUMBER", "The chance for each record, from 0 to 1.")]
+Lasting = Annotated[
+    str | None, option("DURATION", "End it after this long.", show_default="until healed")
+]
+
+app = typer.Typer()
+fault = typer.Typer(help="Break replication on purpose. `heal` mends it.", **PLAIN)
+app.add_typer(fault, name="fault")
+
+
+@fault.command("list")
+def list_faults(endpoint: Endpoint = DEFAULT_ENDPOINT, json: AsJson = False) -> None:
+    """Show the faults that are in force."""
+    answer(Cluster(endpoint).faults(), json, display.show_faults)
+
+
+@fault.command()
+def pause(
+    origin: From,
+    destination: To,
+    table: TableName = None,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Hold changes on their way from one region to another."""
+    report = Cluster(endpoint).pause(origin, destination, table=table, duration=duration)
+    answer(report, json, display.show_set)
+
+
+@fault.command()
+def isolate(
+    region: Region,
+    table: TableName = None,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Pause every link into and out of a region."""
+    answer(
+        Cluster(endpoint).isolate(region, table=table, duration=duration), json, display.show_set
+    )
+
+
+@fault.command()
+def delay(
+    origin: From,
+    destination: To,
+    by: Amount,
+    jitter: Annotated[str, option("DURATION", "Add up to this much, at random.")] = "0",
+    table: TableName = None,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Make the changes on a link late."""
+    cluster = Cluster(endpoint)
+    report = cluster.delay(origin, destination, by, jitter=jitter, table=table, duration=duration)
+    answer(report, json, display.show_set)
+
+
+@fault.command()
+def duplicate(
+    origin: From,
+    destination: To,
+    share: Share = 1,
+    table: TableName = None,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Deliver a link's records twice."""
+    cluster = Cluster(endpoint)
+    report = cluster.duplicate(origin, destination, share=share, table=table, duration=duration)
+    answer(report, json, display.show_set)
+
+
+@fault.command()
+def drop(
+    origin: From,
+    destination: To,
+    share: Share = 1,
+    table: TableName = None,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Lose a link's records, so that the replica has to fetch them."""
+    report = Cluster(endpoint).drop(
+        origin, destination, share=share, table=table, duration=duration
+    )
+    answer(report, json, display.show_set)
+
+
+@fault.command()
+def skew(
+    region: Region,
+    by: Amount,
+    behind: Annotated[bool, typer.Option("--behind", help="Instead of ahead.")] = False,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Move the clock that stamps a region's writes."""
+    report = Cluster(endpoint).skew(region, by, behind=behind, duration=duration)
+    answer(report, json, display.show_set)
+
+
+@fault.command()
+def outage(
+    region: Region,
+    hang: Annotated[bool, typer.Option("--hang", help="Let calls hang before they fail.")] = False,
+    duration: Lasting = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Make a region answer every DynamoDB call with a 500."""
+    answer(Cluster(endpoint).outage(region, hang=hang, duration=duration), json, display.show_set)
+
+
+@app.command()
+def step(
+    origin: From,
+    destination: To,
+    count: Annotated[int, option("NUMBER", "How many changes.")] = 1,
+    table: TableName = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Let the oldest change that a pause holds through."""
+    answer(Cluster(endpoint).step(origin, destination, count, table=table), json, display.show_step)
+
+
+@app.command()
+def heal(
+    origin: Annotated[
+        str | None, typer.Argument(metavar="FROM", help="With TO, names one link.")
+    ] = None,
+    destination: Annotated[str | None, typer.Argument(metavar="TO")] = None,
+    table: Annotated[str | None, option("NAME", "Only the faults set for this table.")] = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Clear the faults on one link, or every fault."""
+    answer(Cluster(endpoint).heal(origin, destination, table=table), json, display.show_healed)

@@ -1,0 +1,60 @@
+"""The commands about replicas: their state, their backlog, and their differences."""
+
+from typing import Annotated
+
+import typer
+
+from ...replicator.reports import WaitReport
+from .. import display
+from ..cluster import Cluster, WaitTimeoutError
+from ..connection import DEFAULT_ENDPOINT
+from .common import AsJson, Endpoint, Region, TableName, answer, option, seconds
+
+app = typer.Typer()
+
+
+@app.command()
+def status(
+    table: TableName = None, endpoint: Endpoint = DEFAULT_ENDPOINT, json: AsJson = False
+) -> None:
+    """Show the regions, tables and links."""
+    answer(Cluster(endpoint).status(table), json, display.show_status)
+
+
+@app.command()
+def wait(
+    table: TableName = None,
+    timeout: Annotated[str, option("DURATION", "How long to wait.")] = "30s",
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Wait until all earlier writes are everywhere. Exits 1 on time-out."""
+    report = WaitReport(caught_up=True, waiting_for=[])
+    try:
+        Cluster(endpoint).wait(table, seconds("--timeout", timeout))
+    except WaitTimeoutError as error:
+        report = WaitReport(caught_up=False, waiting_for=error.waiting_for)
+    answer(report, json, display.show_wait, holds=report.caught_up)
+
+
+@app.command()
+def verify(
+    table: TableName = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Mend the keys that diverged.")] = False,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Check that the replicas hold the same items. Exits 1 if not."""
+    report = Cluster(endpoint).verify(table, repair=repair)
+    answer(report, json, display.show_verification, holds=report.equal)
+
+
+@app.command()
+def evict(
+    region: Region,
+    table: TableName = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Remove a dead region's replicas by force. Writes that only it had are lost."""
+    answer(Cluster(endpoint).evict(region, table), json, display.show_eviction)

@@ -1,0 +1,153 @@
+"""The commands that run servers."""
+
+import logging
+import os
+import secrets
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...regions.config import DEFAULT_PATH, Config, load_config
+from ...regions.errors import SetupError
+from ...regions.settings import (
+    LOOPBACK,
+    parse_address,
+    parse_lifetime,
+    parse_option,
+    parse_transport,
+    suggest,
+)
+from .. import display
+from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
+
+MAX_SEED = 10**9
+
+app = typer.Typer()
+
+ConfigFile = Annotated[
+    Path, option("FILE", "The cluster's TOML file.", show_default="three regions on 127.0.0.1")
+]
+
+
+@app.command()
+def up(
+    regions: Annotated[
+        str | None,
+        option("NAMES", "Comma-separated.", show_default="us-east-1,eu-west-1,ap-northeast-1"),
+    ] = None,
+    host: Annotated[str, option("ADDRESS", "Where the gateway and regions listen.")] = LOOPBACK,
+    port: Annotated[int, option("NUMBER", "The gateway's port; 0 picks free ones.")] = 8000,
+    data_dir: Annotated[Path, option("DIR", "Where data and logs are kept.")] = Path(
+        ".globaltables"
+    ),
+    transport: Annotated[
+        str | None, option("direct|kafka", "How changes travel.", show_default="direct")
+    ] = None,
+    postgres: Annotated[str | None, option("DSN", "Use this server, and start none.")] = None,
+    kafka: Annotated[str | None, option("HOST:PORT", "Use this broker, and start none.")] = None,
+    lag: Annotated[str | None, option("DURATION", "How late every link is, such as 800ms.")] = None,
+    stale_reads: Annotated[
+        str | None, option("DURATION", "How stale eventually consistent reads are, such as 50ms.")
+    ] = None,
+) -> None:
+    """Run a cluster on this machine, until Ctrl-C."""
+    interrupt_on_signals()
+    with suppress(KeyboardInterrupt):
+        from ..foreground import run_in_foreground
+        from ..local.options import Options
+
+        _start_logging("up")
+        names = None if regions is None else [name.strip() for name in regions.split(",")]
+        servers = (names, host, port, data_dir, transport, postgres, kafka)
+        run_in_foreground(Options(*servers, lag, stale_reads))
+
+
+@app.command()
+def demo(
+    transport: Annotated[str, option("direct|kafka", "How changes travel.")] = "direct",
+) -> None:
+    """Show replication, a partition and a conflict on a throwaway cluster."""
+    interrupt_on_signals()
+    from ..demo import run_demo
+
+    if not run_demo(parse_option("--transport", transport, parse_transport)):
+        raise typer.Exit(DOES_NOT_HOLD)
+
+
+@app.command()
+def chaos(
+    seed: Annotated[
+        int | None,
+        option("NUMBER", "Picks the writes and faults.", min=0, max=MAX_SEED, show_default="any"),
+    ] = None,
+    duration: Annotated[str, option("DURATION", "How long each run's faults last.")] = "60s",
+    transport: Annotated[str, option("direct|kafka", "How changes travel.")] = "direct",
+    runs: Annotated[int, option("NUMBER", "Each run takes the next seed.", min=1)] = 1,
+    json: AsJson = False,
+) -> None:
+    """Break a throwaway cluster, and check its promises. Exits 1 unless all runs pass."""
+    interrupt_on_signals()
+    from ..chaos.runner import run_chaos
+    from ..chaos.verdicts import Verdict, show_verdict
+
+    first = secrets.randbelow(MAX_SEED) if seed is None else seed
+    duration_s = parse_option("--duration", duration, parse_lifetime)
+    transport = parse_option("--transport", transport, parse_transport)
+    verdicts: list[Verdict] = []
+    try:
+        for verdict in run_chaos(range(first, first + runs), duration_s, transport):
+            verdicts.append(verdict)
+            if not json:
+                show_verdict(verdict)
+    finally:
+        if json and verdicts:  # also after Ctrl-C
+            display.show_json({"runs": verdicts})
+    if any(verdict.result != "pass" for verdict in verdicts):
+        raise typer.Exit(DOES_NOT_HOLD)
+
+
+@app.command()
+def serve(
+    region: Annotated[str, option("NAME", "The region that this process belongs to.")],
+    config: ConfigFile = DEFAULT_PATH,
+    roles: Annotated[str, option("NAMES", "Comma-separated.")] = "api,publisher,replicator",
+    listen: Annotated[str | None, option("HOST:PORT", "Instead of the configured address.")] = None,
+) -> None:
+    """Run one process of a region, on your own PostgreSQL and Kafka."""
+    from ...regions.service import ROLES, Role, serve_region
+
+    wanted: set[Role] = set()
+    for role in map(str.strip, roles.split(",")):
+        if role not in ROLES:
+            raise SetupError(f"--roles cannot hold {role!r}; {suggest(role, ROLES)}")
+        wanted.add(role)
+    address = None if listen is None else parse_option("--listen", listen, parse_address)
+    _run_service(region, config, lambda loaded: serve_region(loaded, region, wanted, address))
+
+
+@app.command()
+def gateway(config: ConfigFile = DEFAULT_PATH) -> None:
+    """Run the one endpoint that routes each request to its region."""
+    from ...regions.gateway import serve_gateway
+
+    _run_service("gateway", config, serve_gateway)
+
+
+def _run_service(
+    name: str, config: Path, service: Callable[[Config], Coroutine[Any, Any, None]]
+) -> None:
+    import uvloop
+
+    _start_logging(name)
+    uvloop.run(service(load_config(config, os.environ)))
+
+
+def _start_logging(name: str) -> None:
+    line = f"%(asctime)s %(levelname)s {name.replace('%', '%%')}: %(message)s"
+    logging.basicConfig(format=line, level=logging.WARNING)
+    logging.getLogger("globaltables").setLevel(logging.INFO)
+    # It logs each failed retry. The workers report the problem once instead.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)

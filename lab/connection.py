@@ -1,0 +1,74 @@
+"""Calls to a cluster's admin API."""
+
+import os
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+
+from ..regions.settings import LOOPBACK, parse_endpoint
+from ..replicator.messages import Refusal
+
+Report = TypeVar("Report")
+
+DEFAULT_ENDPOINT = f"http://{LOOPBACK}:8000"
+ENDPOINT_VARIABLE = "GLOBALTABLES_ENDPOINT"
+CONNECT_TIMEOUT_S = 3
+REPLY_TIMEOUT_S = 60
+
+
+class ClusterError(Exception):
+    """The cluster cannot be reached, or has refused the request."""
+
+
+class NoClusterError(ClusterError):
+    pass
+
+
+class Connection:
+    def __init__(self, endpoint: str | None) -> None:
+        endpoint = endpoint or os.environ.get(ENDPOINT_VARIABLE) or DEFAULT_ENDPOINT
+        try:
+            self.endpoint = parse_endpoint(endpoint)
+        except ValueError as cure:
+            raise ClusterError(f"the endpoint cannot be {endpoint!r}; {cure}") from None
+        # Keeps no connection, so there is nothing to close and nothing to go stale.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        is_secure = self.endpoint.startswith("https:")  # loading the certificates takes a while
+        self._http = httpx.Client(limits=limits, trust_env=False, verify=is_secure)
+
+    def get(self, route: str, report: type[Report], **query: Any) -> Report:
+        return self._call("GET", route, report, REPLY_TIMEOUT_S, params=_given(query))
+
+    def post(
+        self, route: str, report: type[Report], patience_s: float = REPLY_TIMEOUT_S, **body: Any
+    ) -> Report:
+        return self._call("POST", route, report, patience_s, json=msgspec.to_builtins(_given(body)))
+
+    def _call(
+        self, method: str, route: str, report: type[Report], timeout_s: float, **request: Any
+    ) -> Report:
+        url = f"{self.endpoint}/_admin/v1/{route}"
+        timeout = httpx.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S)
+        try:
+            built = self._http.build_request(method, url, timeout=timeout, **request)
+        except (ValueError, httpx.InvalidURL) as error:
+            raise ClusterError(f"that cannot be sent: {error}") from None
+        try:
+            response = self._http.send(built)
+            if response.is_success:
+                return msgspec.json.decode(response.content, type=report)
+            raise ClusterError(msgspec.json.decode(response.content, type=Refusal).error)
+        except httpx.HTTPError:
+            raise NoClusterError(
+                f"no cluster answers at {self.endpoint}; "
+                "start one with `globaltables up`, or name it with --endpoint"
+            ) from None
+        except (msgspec.DecodeError, UnicodeError):
+            raise NoClusterError(
+                f"{self.endpoint} is not a globaltables cluster; name one with --endpoint"
+            ) from None
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

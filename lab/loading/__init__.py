@@ -1,0 +1,1 @@
+"""`globaltables load`: seeding a table from a file."""

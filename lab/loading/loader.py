@@ -1,0 +1,168 @@
+"""Checks a whole file, and only then writes its items."""
+
+import codecs
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+from msgspec import Struct
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ...dynamodb.keys import Key
+from ...dynamodb.limits import MAX_BATCH_WRITES
+from ...dynamodb.values import decode_item, encode_item
+from ...regions.errors import SetupError
+from ...regions.settings import suggest
+from ...regions.text_files import NotTextError, read_text
+from ..cluster import Cluster
+from ..connection import ClusterError
+from ..plain import for_boto3, shown_item
+from .csv_items import TYPES, CsvItems
+from .json_items import json_entries
+from .target import BadLineError, Entry, Target
+
+MAX_FILE_BYTES = 256 * 1024 * 1024
+MAX_BATCH_BYTES = 8 * 1024 * 1024
+MAX_ATTEMPTS = 4
+WRITERS = 4
+
+
+class LoadReport(Struct, frozen=True):
+    table: str
+    region: str
+    items: int
+    notes: list[str]
+
+
+def load_file(
+    cluster: Cluster,
+    table: str,
+    path: Path,
+    region: str | None,
+    types: Sequence[str],
+    encoding: str | None,
+) -> LoadReport:
+    column_types = dict(map(_parse_type, types))
+    text = _text_of(path, encoding)
+    region = _region_to_write_in(cluster, table, region)
+    client = cluster.client(region, retries={"total_max_attempts": MAX_ATTEMPTS})
+    try:
+        target = Target.described_by(client.describe_table(TableName=table)["Table"])
+    except (BotoCoreError, ClientError) as error:
+        raise ClusterError(f"cannot use {table} in {region}: {error}") from None
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as progress:
+        try:
+            rows = None if _is_json(path, text) else CsvItems(text, target, column_types)
+            if column_types and not rows:
+                raise SetupError(f"--type is for CSV, and {path} is JSON, which has its own types")
+            entries = rows.entries() if rows else json_entries(text, target)
+            items = _checked(progress.track(entries, description="Checking"), target)
+        except BadLineError as error:
+            raise SetupError(f"{path}:{error.line}: {error}") from None
+        _write(client, table, items, progress)
+    return LoadReport(table, region, len(items), list(rows.notes()) if rows else [])
+
+
+def _parse_type(given: str) -> tuple[str, str]:
+    column, _, word = given.rpartition("=")
+    if not column:
+        raise SetupError(
+            f"--type cannot be {given!r}; write a column and a type, as in price=number"
+        )
+    if word not in TYPES:
+        raise SetupError(f"--type cannot be {given!r}; {suggest(word, TYPES)}")
+    return column, word
+
+
+def _text_of(path: Path, encoding: str | None) -> str:
+    try:
+        text = read_text(path, MAX_FILE_BYTES, encoding and codecs.lookup(encoding).name)
+    except LookupError:
+        raise SetupError(f"--encoding cannot be {encoding!r}; write one such as cp1252") from None
+    except NotTextError as error:
+        raise SetupError(f"{error}, or name its --encoding") from None
+    if not text.strip():
+        raise SetupError(f"{path} is empty")
+    return text
+
+
+def _is_json(path: Path, text: str) -> bool:
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return False
+    has_json_name = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return has_json_name or re.match(r"\s*[\[{]", text) is not None
+
+
+def _region_to_write_in(cluster: Cluster, table: str, wanted: str | None) -> str:
+    status = cluster.status(table)
+    holders = [replica.region for each in status.tables for replica in each.replicas]
+    if wanted is None:
+        asked = [each.name for each in status.regions if each.endpoint == cluster.endpoint]
+        if len(status.tables) > 1 and not asked:
+            raise ClusterError(f"several regions have a table {table} of their own; add --region")
+        wanted = (asked or holders)[0]
+    if wanted not in holders:
+        raise ClusterError(f"{table} has no replica in {wanted!r}; {suggest(wanted, holders)}")
+    return wanted
+
+
+def _checked(entries: Iterable[Entry], target: Target) -> list[bytes]:
+    """The items are kept encoded, which takes a fraction of the memory."""
+    items: list[bytes] = []
+    lines: dict[Key, int] = {}
+    for line, item in entries:
+        try:
+            key = target.check(item)
+            items.append(encode_item(item))
+        except UnicodeError:
+            raise BadLineError(line, "this has half of a \\u surrogate pair") from None
+        except ValueError as error:
+            raise BadLineError(line, str(error)) from None
+        if key in lines:
+            raise BadLineError(
+                line,
+                f"the key {shown_item(target.keys.project(item))} is on line {lines[key]} too, "
+                "so one item would replace the other",
+            )
+        lines[key] = line
+    return items
+
+
+def _write(client: Any, table: str, items: list[bytes], progress: Progress) -> None:
+    def send(batch: list[bytes]) -> int:
+        unsent = {table: [{"PutRequest": {"Item": for_boto3(decode_item(it))}} for it in batch]}
+        for _ in range(MAX_ATTEMPTS):
+            unsent = client.batch_write_item(RequestItems=unsent)["UnprocessedItems"]
+            if not unsent:
+                return len(batch)
+        raise ClusterError("the table leaves items unprocessed")
+
+    task, written = progress.add_task("Writing", total=len(items)), 0
+    pool = ThreadPoolExecutor(WRITERS)
+    try:
+        for count in pool.map(send, _batches(items)):
+            written += count
+            progress.advance(task, count)
+    except (BotoCoreError, ClientError, ClusterError) as error:
+        raise ClusterError(
+            f"stopped after the first {written:,} of {len(items):,} items: {error}; "
+            "it is safe to load the file again"
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _batches(items: list[bytes]) -> Iterable[list[bytes]]:
+    for start in range(0, len(items), MAX_BATCH_WRITES):
+        batch = items[start : start + MAX_BATCH_WRITES]
+        fits = sum(map(len, batch)) <= MAX_BATCH_BYTES
+        yield from [batch] if fits else ([item] for item in batch)

@@ -1,0 +1,61 @@
+"""The table that a file is read for, and what it demands of each item."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ...dynamodb.errors import DynamoDBError
+from ...dynamodb.keys import Key, KeyAttribute, KeySchema
+from ...dynamodb.values import Item, normalize_item, type_of
+from ...regions.settings import nearest
+from ..plain import shown_name, shown_value
+
+
+class BadLineError(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+class Entry(NamedTuple):
+    line: int
+    item: Item
+
+
+@dataclass(frozen=True)
+class Target:
+    keys: KeySchema
+    key_attributes: dict[str, KeyAttribute]  # of the table and its indexes
+
+    @classmethod
+    def described_by(cls, table: dict[str, Any]) -> "Target":
+        attributes = {
+            each["AttributeName"]: KeyAttribute(each["AttributeName"], each["AttributeType"])
+            for each in table["AttributeDefinitions"]
+        }
+        keys = (attributes[each["AttributeName"]] for each in table["KeySchema"])
+        return cls(KeySchema(*keys), attributes)
+
+    def check(self, item: Item) -> Key:
+        """Raises ValueError for an item that the table would refuse."""
+        try:
+            normalize_item(item)
+            for attribute in self.keys.attributes:
+                if attribute.name not in item:
+                    similar = nearest(attribute.name, item)
+                    near = f"; it has {shown_name(similar)}" if similar else ""
+                    raise ValueError(f"the item lacks its key {shown_name(attribute.name)}{near}")
+            for name in self.key_attributes.keys() & item.keys():
+                _check_key(self.key_attributes[name], item)
+            return self.keys.key_of_item(item)
+        except DynamoDBError as error:
+            raise ValueError(f"DynamoDB would refuse this item: {error}") from None
+
+
+def _check_key(attribute: KeyAttribute, item: Item) -> None:
+    value = item[attribute.name]
+    if type_of(value) != attribute.type:
+        raise ValueError(
+            f"the key {shown_name(attribute.name)} must be of type {attribute.type_name}, "
+            f"and {shown_value(value)} is not"
+        )
+    attribute.encode(value)

@@ -1,0 +1,1 @@
+"""`globaltables run`: scenario files, read, run and reported."""

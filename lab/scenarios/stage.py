@@ -1,0 +1,90 @@
+"""What a scenario's steps act on: a cluster, and tables of their own in it."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from ...dynamodb.keys import KeySchema
+from ...dynamodb.values import Item
+from ..cleaning import delete_tables
+from ..clients import NO_RETRIES
+from ..cluster import Cluster, table_request
+from ..plain import for_boto3
+
+CALL_TIMEOUT_S = 30
+SUFFIX_LENGTH = 9
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    keys: KeySchema
+    items: list[Item] = field(default_factory=list)
+
+
+class Result(NamedTuple):
+    text: str
+    region: str = ""
+    holds: bool | None = None  # none if the step expects nothing
+    details: tuple[str, ...] = ()
+
+
+class Step(Protocol):
+    def run(self, stage: "Stage", /) -> Result: ...
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    file: str
+    line: int
+    regions: list[str]
+    tables: list[Table]
+    steps: list[tuple[int, Step]]  # each with its line
+
+
+class Stage:
+    """The tables' names get a suffix, so that a run never touches the user's own."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.regions: list[str] = []
+        self.tables: list[str] = []
+        self._suffix = ""
+        self._clients: dict[str, Any] = {}
+
+    def client(self, region: str) -> Any:
+        if region not in self._clients:
+            options = {**NO_RETRIES, "read_timeout": CALL_TIMEOUT_S}
+            self._clients[region] = self.cluster.client(region, **options)
+        return self._clients[region]
+
+    def real(self, table: str) -> str:
+        return table + self._suffix
+
+    def as_written(self, text: str) -> str:
+        return text.replace(self._suffix, "")
+
+    @contextmanager
+    def set_for(self, scenario: Scenario, *, keep: bool) -> Iterator[None]:
+        self._suffix = f"-{secrets.token_hex(SUFFIX_LENGTH // 2)}"
+        self.regions = scenario.regions
+        self.tables = [self.real(table.name) for table in scenario.tables]
+        try:
+            for table in scenario.tables:
+                self._create(table)
+            yield
+        finally:
+            self.cluster.heal()
+            if not keep:
+                delete_tables(self.cluster, self.tables)
+
+    def _create(self, table: Table) -> None:
+        name, home = self.real(table.name), self.client(self.regions[0])
+        keys: list[Any] = [(each.name, each.type) for each in table.keys.attributes]
+        home.create_table(**table_request(name, *keys))
+        for item in table.items:
+            home.put_item(TableName=name, Item=for_boto3(item))
+        self.cluster.replicate(name, self.regions)

@@ -1,0 +1,127 @@
+"""What the pytest fixtures do: find or start a cluster, and lend it to one test at a time."""
+
+import fcntl
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+from msgspec.structs import replace
+
+from ..regions.errors import SetupError
+from ..regions.settings import parse_option, parse_seconds
+from ..replicator.reports import ClusterStatus, ConflictPage, ConflictReport
+from .cleaning import delete_tables
+from .clients import NO_RETRIES
+from .cluster import Cluster
+from .connection import ENDPOINT_VARIABLE, ClusterError, NoClusterError
+
+
+class _LentCluster(Cluster):
+    """Its clients do not retry, so that a test sees each failure. It forgets earlier conflicts."""
+
+    _client_options = NO_RETRIES
+
+    def __init__(self, endpoint: str) -> None:
+        super().__init__(endpoint)
+        self._earlier = {_name_of(each) for each in super().conflicts()}
+
+    def conflicts(self, *arguments: Any, **options: Any) -> ConflictPage:
+        page = super().conflicts(*arguments, **options)
+        return replace(page, conflicts=[it for it in page if _name_of(it) not in self._earlier])
+
+
+def _name_of(conflict: ConflictReport) -> object:
+    return conflict.table, str(conflict.key), conflict.loser.region, conflict.loser.time
+
+
+@contextmanager
+def cluster_for_run(settings: dict[str, Any]) -> Iterator[Cluster]:
+    endpoint = settings.pop("endpoint", None) or os.environ.get(ENDPOINT_VARIABLE)
+    if "regions" in settings:
+        settings["regions"] = settings["regions"].replace(",", " ").split()
+    with ExitStack() as stack:
+        try:
+            if endpoint:
+                cluster = Cluster(endpoint)
+                _require_settings(cluster.status(), settings)
+            else:
+                cluster = stack.enter_context(Cluster.start(**settings))
+        except NoClusterError:
+            problem = (
+                f"no cluster answers at {endpoint}; start one, or name none to have one started"
+            )
+        except (SetupError, ClusterError) as error:
+            problem = str(error)
+        else:
+            yield cluster
+            return
+    pytest.fail(f"global_tables: {problem}", pytrace=False)
+
+
+def _require_settings(status: ClusterStatus, settings: dict[str, Any]) -> None:
+    """A running cluster cannot be given settings, so it must have them already."""
+    found = {
+        "regions": sorted(region.name for region in status.regions),
+        "transport": status.transport,
+        "lag": status.lag_s,
+        "stale_reads": status.stale_reads_s,
+    }
+    for name, given in settings.items():
+        wanted = sorted(given) if name == "regions" else given
+        if name in ("lag", "stale_reads"):
+            wanted = pytest.approx(parse_option(f"global_tables_{name}", given, parse_seconds))
+        if wanted != found[name]:
+            raise SetupError(
+                f"global_tables_{name} is {given}, but the running cluster has {found[name]}"
+            )
+
+
+@contextmanager
+def cluster_for_test(endpoint: str) -> Iterator[Cluster]:
+    """Tables that were there before the test are someone else's, and stay."""
+    shared = Cluster(endpoint)
+    with _turn(shared.status().cluster_id):
+        shared.heal()
+        shared.wait()
+        earlier = _table_names(shared)
+        try:
+            yield _LentCluster(endpoint)
+        finally:
+            shared.heal()
+            delete_tables(shared, _table_names(shared) - earlier)
+
+
+@contextmanager
+def _turn(cluster_id: str) -> Iterator[None]:
+    """Faults reach the whole cluster, so processes that share one take turns."""
+    path = Path(tempfile.gettempdir()) / f"globaltables-{os.getuid()}-{cluster_id}.lock"
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _table_names(cluster: Cluster) -> set[str]:
+    return {table.name for table in cluster.status().tables}
+
+
+def point_sdks_at(endpoint: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    """So that the clients which the application makes itself reach the cluster, and never AWS."""
+    variables = {
+        "AWS_ENDPOINT_URL_DYNAMODB": endpoint,
+        "AWS_ENDPOINT_URL_DYNAMODB_STREAMS": endpoint,
+        "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
+        "AWS_ACCESS_KEY_ID": "local",
+        "AWS_SECRET_ACCESS_KEY": "local",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    for name in ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    if "boto3" in sys.modules:  # its default session would keep the credentials that it has found
+        monkeypatch.setattr("boto3.DEFAULT_SESSION", None)

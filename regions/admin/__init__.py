@@ -1,0 +1,58 @@
+"""The admin API under `/_admin/v1/`. The gateway and each region serve it, for all regions."""
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ...replicator.peers import Peers
+from ..config import Config
+from ..routes import JsonRoute, json_response
+from .conflicts import ConflictRoutes
+from .faults import FaultRoutes
+from .openapi import openapi_document
+from .replicas import ReplicaRoutes
+
+PREFIX = "/_admin/v1"
+
+
+def admin_routes(config: Config, peers: Peers) -> list[Route]:
+    replicas, faults, conflicts = (
+        ReplicaRoutes(config, peers),
+        FaultRoutes(peers),
+        ConflictRoutes(peers),
+    )
+    described = [
+        JsonRoute("GET", f"{PREFIX}/status", replicas.status),
+        JsonRoute("POST", f"{PREFIX}/wait", replicas.wait),
+        JsonRoute("POST", f"{PREFIX}/verify", replicas.verify),
+        JsonRoute("POST", f"{PREFIX}/evict", replicas.evict),
+        JsonRoute("GET", f"{PREFIX}/faults", faults.faults),
+        JsonRoute("POST", f"{PREFIX}/faults/pause", faults.pause),
+        JsonRoute("POST", f"{PREFIX}/faults/isolate", faults.isolate),
+        JsonRoute("POST", f"{PREFIX}/faults/delay", faults.delay),
+        JsonRoute("POST", f"{PREFIX}/faults/duplicate", faults.duplicate),
+        JsonRoute("POST", f"{PREFIX}/faults/drop", faults.drop),
+        JsonRoute("POST", f"{PREFIX}/faults/skew", faults.skew),
+        JsonRoute("POST", f"{PREFIX}/faults/outage", faults.outage),
+        JsonRoute("POST", f"{PREFIX}/faults/lift", faults.lift),
+        JsonRoute("POST", f"{PREFIX}/step", faults.step),
+        JsonRoute("POST", f"{PREFIX}/heal", faults.heal),
+        JsonRoute("GET", f"{PREFIX}/conflicts", conflicts.conflicts),
+        JsonRoute("GET", f"{PREFIX}/history", conflicts.history),
+    ]
+
+    async def openapi(_: Request) -> Response:
+        return json_response(openapi_document(described))
+
+    return [
+        *(each.route(_refuse_other_sites) for each in described),
+        Route(f"{PREFIX}/openapi.json", openapi),
+    ]
+
+
+def _refuse_other_sites(http: Request) -> None:
+    """Or any web page could pause a link through its visitor's browser."""
+    origin = http.headers.get("origin")
+    if origin is not None and origin.partition("://")[2] != http.headers.get("host"):
+        raise HTTPException(403, "the admin API does not answer pages from other sites")

@@ -1,0 +1,71 @@
+"""The admin routes about replicas: their state, their backlog, and their differences."""
+
+from msgspec.structs import replace
+from starlette.exceptions import HTTPException
+
+from ...replicator import comparison, eviction, survey
+from ...replicator.messages import CatchUpRequest
+from ...replicator.peers import READ_TIMEOUT_S, Peers
+from ...replicator.reports import ClusterStatus, EvictionReport, Verification, WaitReport
+from ...replicator.tasks import ask_each
+from ..config import Config
+from .names import TableFilter, of_known_table, require_region
+
+MAX_WAIT_S = 3600
+
+
+class Wait(TableFilter):
+    timeout_s: float = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.timeout_s <= MAX_WAIT_S:
+            raise ValueError(f"the timeout must be from 0 to {MAX_WAIT_S} seconds")
+
+
+class Verify(TableFilter):
+    repair: bool = False
+
+
+class Evict(TableFilter):
+    region: str
+
+
+class ReplicaRoutes:
+    def __init__(self, config: Config, peers: Peers) -> None:
+        self._config = config
+        self._peers = peers
+
+    async def status(self, request: TableFilter) -> ClusterStatus:
+        """The regions, their tables and faults, and each link's backlog and counters."""
+        config, peers = self._config, self._peers
+        status = await of_known_table(
+            peers, survey.cluster_status(peers, config.cluster_id, config.transport, request.table)
+        )
+        return replace(status, lag_s=config.lag_s, stale_reads_s=config.stale_reads_s)
+
+    async def wait(self, request: Wait) -> WaitReport:
+        """Answers once all earlier writes are in every replica, or when time runs out."""
+        peers = self._peers
+        report = await of_known_table(
+            peers, survey.wait_until_caught_up(peers, request.table, request.timeout_s)
+        )
+        if report.caught_up and self._config.stale_reads_s:
+            timeout_s = READ_TIMEOUT_S + 2 * self._config.stale_reads_s
+            await ask_each(
+                {n: p.call("catch-up", CatchUpRequest(), bool, timeout_s) for n, p in peers.items()}
+            )
+        return report
+
+    async def verify(self, request: Verify) -> Verification:
+        """Compares the items that the replicas hold now. With `repair`, mends what has diverged."""
+        verifying = comparison.verify(self._peers, request.table, repair=request.repair)
+        return await of_known_table(self._peers, verifying)
+
+    async def evict(self, request: Evict) -> EvictionReport:
+        """Removes a dead region's replicas by force. Writes that only it had are lost."""
+        require_region(self._peers, request.region)
+        try:
+            return await eviction.evict(self._peers, request.region, request.table)
+        except eviction.EvictionRefusedError as error:
+            raise HTTPException(409, str(error)) from None

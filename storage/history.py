@@ -1,0 +1,59 @@
+"""What happened to one item in this region, as far as the log and the conflict records tell."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ..dynamodb.keys import Key
+from .batch import ItemId
+from .database import Database
+from .sql import statements
+from .tables import Table
+
+MAX_BYTES = 8 * 1024 * 1024
+
+_SQL = statements("history")
+
+
+class Version(Struct, frozen=True, array_like=True):
+    replica: str
+    number: int
+    timestamp_us: int
+    image: bytes | None
+
+
+class Happening(Struct, frozen=True, array_like=True):
+    at_us: int
+    action: Literal["wrote", "deleted", "expired", "received", "discarded"]
+    version: Version
+
+
+class LocalHistory(Struct, frozen=True):
+    key: bytes
+    happenings: list[Happening]  # the latest ones, oldest first
+    has_more: bool
+    losers: list[tuple[str, int]]  # by replica and number
+    current: Version | None
+
+
+async def read_history(
+    database: Database, table: Table, key: Key, encoded_key: bytes, limit: int
+) -> LocalHistory:
+    item_id = ItemId.of(table, key)
+    async with (
+        database.connection() as connection,
+        connection.transaction(isolation="repeatable_read", readonly=True),
+    ):
+        rows = await connection.fetch(
+            _SQL["happenings"], *item_id, encoded_key, limit + 1, MAX_BYTES
+        )
+        losers = await connection.fetch(_SQL["losers"], *item_id, 2 * limit)
+        stored = await connection.fetchrow(_SQL["current"], *item_id)
+    happenings = [Happening(row[0], row[1], Version(*row[2:6])) for row in reversed(rows[:limit])]
+    return LocalHistory(
+        encoded_key,
+        happenings,
+        has_more=bool(rows) and rows[0]["found"] > len(happenings),
+        losers=[(row[0], row[1]) for row in losers],
+        current=Version(*stored) if stored else None,
+    )
