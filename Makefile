@@ -1,9 +1,10 @@
 PYTHON ?= python3
 TRANSPORT ?= direct
 RUNS ?= 2
+REPEAT ?= 100
 BIN := .venv/bin
 
-.PHONY: setup demo test chaos test-slow bench-query lint format pin clean
+.PHONY: setup demo test test-long scenarios chaos test-slow bench-query lint format pin clean
 
 setup: .venv/.installed
 
@@ -18,7 +19,14 @@ demo: setup
 	$(BIN)/globaltables demo --transport $(TRANSPORT)
 
 test: setup
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m 'not long and not slow'
+
+test-long: setup
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m 'long and not slow'
+
+scenarios: setup
+	env -u GLOBALTABLES_ENDPOINT $(BIN)/globaltables run lab/scenarios/shipped/*.yaml \
+	    --transport $(TRANSPORT) --repeat $(REPEAT)
 
 # Between them, the first two seeds of each line meet every kind of fault.
 chaos: setup

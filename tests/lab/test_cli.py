@@ -1,9 +1,11 @@
 import json
+import re
 import socket
 from urllib.parse import urlsplit
 
 import pytest
 
+from globaltables.lab.cli import app
 from globaltables.lab.local.ports import Ports
 from support import EU, REGIONS, US
 from support.commands import refusal, run
@@ -46,6 +48,33 @@ def test_a_partition_from_the_command_line(direct):
     ]
 
 
+def test_each_fault_from_the_command_line(direct, capsys):
+    def command(line):
+        app([*line.split(), "--endpoint", direct.cluster.endpoint], standalone_mode=False)
+        return capsys.readouterr().out
+
+    table = direct.global_table([US, EU])
+    command(f"fault pause {US} {EU} --table {table}")
+    command(f"fault delay {US} {EU} 800ms --jitter 0.2s")
+    command(f"fault duplicate {EU} {US}")
+    command(f"fault drop {EU} {US} --share 0.25")
+    command(f"fault skew {US} 5s --behind")
+    command(f"fault outage {EU} --hang")
+    assert sorted(command("fault list").splitlines()) == [
+        f"Delayed {US} -> {EU} by 800ms and up to 200ms more",
+        f"Dropping 25% of the records on {EU} -> {US}",
+        f"Duplicating 100% of the records on {EU} -> {US}",
+        f"Outage in {EU}: calls hang",
+        f"Paused {US} -> {EU}, for table {table}",
+        f"The clock of {US} is 5s behind",
+    ]
+    direct.put_all(US, table, [item(key) for key in "abc"])
+    assert "Let 2 changes through; 1 still held." in command(f"step {US} {EU} --count 2")
+    assert command(f"fault isolate {EU} --duration 1h").count(", until 2") == 4
+    command("heal")
+    assert json.loads(command("fault list --json")) == {"faults": [], "unreachable": []}
+
+
 def test_mistakes_get_one_line(direct, closed_port):
     endpoint = ("--endpoint", direct.cluster.endpoint)
     assert "did you mean eu-west-1?" in refusal("fault", "isolate", "eu-wset-1", *endpoint)
@@ -65,6 +94,7 @@ def test_mistakes_get_one_line(direct, closed_port):
         (["--regions", "Moon Base"], "cannot be 'Moon Base'"),
         (["--port", "70000"], "--port cannot be 70000"),
         (["--transport", "direct", "--kafka", "127.0.0.1:1"], "uses no broker"),
+        (["--stale-reads", "1m"], "from 10ms to 10s"),
         (["--postgres", "localhost"], "write a URL"),
     ],
 )
@@ -102,6 +132,7 @@ def test_an_unreachable_database(tmp_path, postgres, closed_port):
         assert "hunter2" not in served + local
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("transport", ["direct", "kafka"])
 def test_the_demo(request, tmp_path, transport):
     if transport == "kafka":
@@ -111,6 +142,6 @@ def test_the_demo(request, tmp_path, transport):
     )
     assert result.returncode == 0, result
     assert result.stdout.count(" ms for the first write") == 2
-    assert f"status=shipped from {US} won everywhere" in result.stdout
+    assert re.search(rf'lost  {EU} .*"cancelled".*\n +won   {US} .*"shipped"', result.stdout)
     assert f"orders: equal, 1 item in {', '.join(REGIONS)}" in result.stdout
     assert not list(tmp_path.glob("*globaltables*"))

@@ -23,6 +23,8 @@ from support.commands import GLOBALTABLES
 from support.running import boto3_client, item, table_request
 from support.waiting import PATIENCE_S, eventually
 
+pytestmark = pytest.mark.long
+
 SERVICES = servers.compose_services()
 
 

@@ -9,6 +9,8 @@ import pytest
 from support import CHECKOUT
 from support.commands import run
 
+pytestmark = pytest.mark.long
+
 PACKAGES = ("dynamodb", "storage", "streams", "replicator", "regions", "lab")
 
 

@@ -17,6 +17,8 @@ from support.deployment import is_healthy
 from support.running import Running, item, sql
 from support.waiting import PATIENCE_S, eventually
 
+pytestmark = pytest.mark.long
+
 
 def live_processes():
     """Each pid's parent."""
@@ -163,7 +165,7 @@ def test_up_says_what_holds_replication_up_and_remembers_the_broker(up, postgres
         process.wait(PATIENCE_S)
         process, _ = up("--postgres", postgres)
         assert f"No broker answers at {nobody}" in process.said
-        assert f"{US} -> {EU} is still paused" in process.said
+        assert f"Paused {US} -> {EU}. This is still in force" in process.said
         process.terminate()
         process.wait(PATIENCE_S)
 

@@ -13,6 +13,8 @@ from support import AP, EU, REGIONS, US, servers
 from support.running import item
 from support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("way", ["feed", "kafka"])
 def test_a_peer_is_down(request, deploy, way):

@@ -6,6 +6,8 @@ from support import AP, EU, REGIONS, US
 from support.running import item, refused
 from support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def regions(deploy):

@@ -17,6 +17,8 @@ from support.running import item
 from support.stores import with_store
 from support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("fault", ["reset", "silent"])
 def test_the_tcp_connections_between_regions_are_cut(deploy, fault):

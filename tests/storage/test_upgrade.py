@@ -5,9 +5,11 @@ import hashlib
 
 from globaltables.storage import migrations
 from globaltables.storage.collection import collect_tombstones
+from globaltables.storage.conditions import Fault
+from globaltables.storage.conflicts import search_conflicts
 from globaltables.storage.database import Database
 from globaltables.storage.store import system_clock_us
-from support import US
+from support import EU, US
 from support.running import sql, values
 from support.stores import api_of, with_store
 
@@ -72,6 +74,26 @@ def test_a_database_of_schema_version_1_keeps_its_items_and_its_stream(database,
         )
         records = (await call("GetRecords", **iterator))["Records"]
         assert [each["dynamodb"]["NewImage"]["v"]["N"] for each in records] == ["1", "2"]
+
+    with_store(database, check)
+
+
+def test_a_pause_and_a_conflict_of_schema_version_1_are_kept(database, monkeypatch):
+    first = migrations.scripts()[1]
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "scripts", lambda: {1: first})
+        asyncio.run(write_version_1(database, system_clock_us()))
+    sql(database, "INSERT INTO link_faults VALUES ($1, 'pause')", EU)
+    sides = "'loser', 1, 10, NULL, 'winner', 1, 20, NULL"
+    sql(database, f"INSERT INTO conflicts VALUES (2, 3, '', '', '{{}}', {sides}, 30)")
+
+    async def check(store):
+        assert store.faults.known().faults == [Fault("pause", EU, US)]
+        anywhere = ((None, None), (0, "", 0, 0), 11, 5)
+        found = await search_conflicts(store.database, list(store.catalog.tables()), *anywhere)
+        assert [(name, each.winner_replica) for name, each in found.records] == [
+            ("plain", "winner")
+        ]
 
     with_store(database, check)
 

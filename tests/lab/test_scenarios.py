@@ -1,0 +1,160 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from globaltables.lab import SetupError
+from globaltables.lab.scenarios.reading import read_scenarios, shipped_names
+from globaltables.lab.scenarios.runner import run_scenario
+from globaltables.lab.scenarios.stage import Stage
+from support import EU, REGIONS, US
+from support.commands import refusal, run
+
+OPENING = "regions: [us-east-1, eu-west-1]\ntables:\n  things: {partition_key: id}\nsteps:\n"
+PUT = "- put: {region: us-east-1, item: {id: a, v: 1}}\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, encoding="utf-8"):
+        (tmp_path / "test.yaml").write_bytes(text.encode(encoding))
+        return read_scenarios(str(tmp_path / "test.yaml"), REGIONS)
+
+    return from_text
+
+
+def outcome(running, scenario):
+    return run_scenario(Stage(running.cluster), scenario, lambda _: None, keep=False)
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_a_shipped_file_shows_an_anomaly_and_its_cure(either, name):
+    reports = [outcome(either, scenario) for scenario in read_scenarios(name, REGIONS)]
+    assert [report.passed for report in reports] == [True, True], reports
+    status = either.cluster.status()
+    assert (status.tables, status.faults) == ([], [])
+
+
+def test_every_step_and_kind_of_value(direct, read):
+    (scenario,) = read("""
+tables:
+  things:
+    partition_key: {id: binary}
+    sort_key: {n: number}
+  others: {partition_key: id, items: [{id: 007}]}
+steps:
+  - delay: {from: us-east-1, to: eu-west-1, by: 10ms, jitter: 5ms, table: things, duration: 1m}
+  - duplicate: {from: us-east-1, to: eu-west-1, share: 0.5}
+  - drop: {from: eu-west-1, to: us-east-1}
+  - skew: {region: eu-west-1, by: 1s, behind: yes}
+  - put:
+      region: us-east-1
+      table: things
+      item: {id: AAE=, n: 1.50, "#a.b": [~, {c: !binary AA==}], gone: true, tags: !set [x]}
+  - transaction:
+      region: us-east-1
+      writes:
+        - update: {table: things, key: {id: AAE=, n: 1.5}, add: {tags: !set [z]}, remove: [gone]}
+        - check: {table: others, key: {id: "007"}, if: exists}
+  - heal: {from: eu-west-1, to: us-east-1}
+  - wait: {timeout: 1m}
+  - expect:
+      table: things
+      item: {id: AAE=, n: 1.5, "#a.b": [null, {c: !binary AA==}], tags: !set [z, x]}
+  - expect: {table: others, absent: {id: 7}}
+""")
+    assert outcome(direct, scenario).passed
+
+
+def test_each_kind_of_expectation_can_fail(direct, read):
+    pause = "- pause: {from: us-east-1, to: eu-west-1}\n"
+    failures = {
+        "- expect: {region: us-east-1, item: {id: a, v: 2}}": 'has {id: "a", v: 1}',
+        "- expect: {region: us-east-1, absent: {id: a}, within: 50ms}": 'has {id: "a", v: 1}',
+        "- expect: {items: [{id: a, v: 1}]}": 'eu-west-1 lacks {id: "a"}',
+        "- expect: converged": "The replicas differ in 1 key",
+        "- expect: {lost_writes: 0}": "things: eu-west-1 lacks 1 write",
+        "- heal\n- expect: {lost_writes: 1}": "found 0",
+        "- wait": "the link is paused",
+        "- step: {from: us-east-1, to: eu-west-1, count: 2}": "held fewer",
+        "- step: {from: eu-west-1, to: us-east-1}": "is not paused",
+        "- put: {region: us-east-1, item: {id: a}, if: absent}": "got a failed condition",
+        "- get: {region: us-east-1, key: {id: a}, fails: outage}": "expected an outage",
+    }
+    for steps, message in failures.items():
+        (scenario,) = read(f"{OPENING}{pause}{PUT}{steps}\n- note: never reached")
+        report = outcome(direct, scenario)
+        assert (report.passed, report.steps[-1].holds) == (False, False)
+        assert message in "\n".join(report.steps[-1].details)
+
+
+def test_the_command_exits_1_writes_junit_and_spares_the_users_table(direct, tmp_path):
+    direct.local_table(name="things")
+    file, results = tmp_path / "wrong.yaml", tmp_path / "out" / "results.xml"
+    file.write_text(f"name: <Wrong> & sorry\n{OPENING}{PUT}- wait\n- expect: {{absent: {{id: a}}}}")
+    options = ("--endpoint", direct.cluster.endpoint)
+    result = run("run", "lost-increment", file, "--junit", results, *options)
+    assert (result.returncode, result.stderr) == (1, "")
+    assert f"Failed at {file}:8: <Wrong> & sorry\n2 of 3 scenarios passed." in result.stdout
+    suites = ElementTree.parse(results).getroot()
+    assert (suites.get("tests"), suites.get("failures")) == ("3", "1")
+    (failed,) = suites.findall(".//testcase[failure]")
+    assert failed.get("name") == "<Wrong> & sorry"
+    assert f'{EU} has {{id: "a", v: 1}}' in failed.findtext("failure")
+    assert direct.keys(US, "things") == set()
+
+    kept = json.loads(run("run", "lost-increment", "--keep", "--json", *options).stdout)
+    assert kept["passed"]
+    assert len(direct.cluster.conflicts(*kept["scenarios"][0]["kept_tables"])) == 1
+
+    before = direct.cluster.status().tables
+    file.write_text(f"{OPENING}- isolate: eu-wset-1")
+    assert f"{file}:5:" in refusal("run", "lost-increment", file, "--keep", *options)
+    assert direct.cluster.status().tables == before
+    direct.cluster.skew(US, "5s")
+    assert "run `globaltables heal` first" in refusal("run", "lost-increment", *options)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("- isolate: eu-wset-1", "did you mean eu-west-1?"),
+        ("- isolate: ap-northeast-1", "not a region of this scenario"),
+        ("- expcet: converged", "did you mean expect?"),
+        ("- expect: {lost_write: 1}", "did you mean lost_writes?"),
+        ("- get: {region: us-east-1, table: thing, key: {id: a}}", "did you mean things?"),
+        ("- get: {region: us-east-1, key: {ID: a}}", "did you mean id?"),
+        ("- get: {key: {id: a}}", "lacks 'region'"),
+        ("- skew: {region: us-east-1, by: 5 secs}", "did you mean 5s?"),
+        ("- pause: {from: us-east-1, to: us-east-1}", "no link to itself"),
+        ("- step: {from: us-east-1, to: eu-west-1, count: 010}", "no leading zero"),
+        ("- expect: {item: {id: a, country: no}}", 'write "no" or false'),
+        ("- expect: {item: {id: a, code: 12e3}}", 'write "12e3" or its digits'),
+        ("- expect: {item: {id: a, v: 1, v: 2}}", "'v' is given twice"),
+        ("- expect: {item: {id: a, v: !sett [1]}}", "did you mean !set?"),
+        ("- expect: {item: {id: a, v: !!python/name:os.system x}}", "is not a tag"),
+        ("- expect: {item: &loop {id: a, v: *loop}}", "aliases"),
+        ("- expect: {lost_writes: 0, region: us-east-1}", "'region' is not a key here"),
+        ("- update: {region: us-east-1, key: {id: a}, add: {v: 010}}", "no leading zero"),
+        ("- update: {region: us-east-1, key: {id: a}, set: {id: b}}", "part of the key"),
+        ("- wait: 5s", "not for a time"),
+        ("\t- wait", "use spaces, not tabs"),
+    ],
+)
+def test_a_mistake_names_its_file_and_line(read, step, message):
+    with pytest.raises(SetupError, match=r"test\.yaml:6: ") as mistake:
+        read(f"{OPENING}{PUT}{step}\n")
+    assert message in str(mistake.value)
+
+
+def test_identifiers_are_never_retyped(read):
+    written = "{id: 007, a: 010, b: 0x1F, c: 1_000, d: 12:30, e: 2026-01-31, f: 'no', g: !!str 7}"
+    (scenario,) = read(f"{OPENING}- put: {{region: us-east-1, item: {written}}}")
+    texts = [value["S"] for value in scenario.steps[0][1].writes[0].item.values()]
+    assert texts == ["007", "010", "0x1F", "1_000", "12:30", "2026-01-31", "no", "7"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_windows_reads_the_same(read, encoding):
+    text = f"name: Café\n{OPENING}{PUT}"
+    assert read(text.replace("\n", "\r\n"), encoding) == read(text)

@@ -1,0 +1,36 @@
+from support import US
+from support.running import index, item, values
+
+
+def test_every_eventually_consistent_read_is_stale_until_wait_returns(deploy):
+    regions = deploy(regions=[US], environment={"GLOBALTABLES_STALE_READS": "8s"})
+    regions.start(US)
+    client, key = regions[US], item("a")
+    table = regions.local_table(attributes={"v": "S"}, GlobalSecondaryIndexes=[index("by-v", "v")])
+    by_key = {"TableName": table, "KeyConditionExpression": "pk = :a", **values(a="a")}
+    select = {"Statement": f"SELECT * FROM \"{table}\" WHERE pk = 'a'"}
+
+    def found(**options):
+        answers = [
+            client.get_item(TableName=table, Key=key, **options).get("Item"),
+            client.batch_get_item(RequestItems={table: {"Keys": [key], **options}})["Responses"][
+                table
+            ],
+            client.query(**by_key, **options)["Items"],
+            client.scan(TableName=table, **options)["Items"],
+            client.execute_statement(**select, **options)["Items"],
+            client.batch_execute_statement(Statements=[select | options])["Responses"][0].get(
+                "Item"
+            ),
+        ]
+        answers += [] if options else [client.scan(TableName=table, IndexName="by-v")["Items"]]
+        items = (each[0] if each and isinstance(each, list) else each for each in answers)
+        return {each["v"]["S"] if each else None for each in items}
+
+    regions.put(US, table, "a", v="first")
+    assert (found(), found(ConsistentRead=True)) == ({None}, {"first"})
+    regions.wait()
+    regions.put(US, table, "a", v="second")
+    assert (found(), found(ConsistentRead=True)) == ({"first"}, {"second"})
+    together = client.transact_get_items(TransactItems=[{"Get": {"TableName": table, "Key": key}}])
+    assert together["Responses"] == [{"Item": item("a", v="second")}]
