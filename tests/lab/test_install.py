@@ -1,12 +1,13 @@
 """The package works away from its checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import CHECKOUT
+from support import CHECKOUT, examples
 from support.commands import run
 
 pytestmark = pytest.mark.long
@@ -37,18 +38,23 @@ def environment(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_beside_a_users_own_modules(tmp_path, source, environment, origin):
-    requirement = f"git+{source.as_uri()}"
-    if origin == "wheel":
-        build = [sys.executable, "-m", "build", "--outdir", tmp_path, source]
-        subprocess.run(build, check=True, capture_output=True)
-        (requirement,) = tmp_path.glob("*.whl")
-    pip = environment / "pip"
-    subprocess.run([pip, "uninstall", "-qy", "globaltables"], check=True)
-    constraints = CHECKOUT / "constraints.txt"
-    subprocess.run([pip, "install", "-q", "-c", constraints, requirement], check=True)
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory, source):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--outdir", folder, source]
+    subprocess.run(build, check=True, capture_output=True)
+    return next(folder.glob("*.whl"))
 
+
+def install(environment, *requirements):
+    pip, constraints = environment / "pip", CHECKOUT / "constraints.txt"
+    subprocess.run([pip, "uninstall", "-qy", "globaltables"], check=True)
+    subprocess.run([pip, "install", "-q", "-c", constraints, *requirements], check=True)
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_demo_runs_beside_a_users_own_modules(tmp_path, source, wheel, environment, origin):
+    install(environment, wheel if origin == "wheel" else f"git+{source.as_uri()}")
     for name in (*PACKAGES, "globaltables", "httpx"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported a module of the user')")
     result = run("demo", program=environment / "globaltables", cwd=tmp_path)
@@ -58,3 +64,24 @@ def test_the_demo_runs_beside_a_users_own_modules(tmp_path, source, environment,
         "did you mean"
         in run("serve", "--region", "us-east", program=environment / "globaltables").stderr
     )
+
+
+def test_the_readmes_test_catches_a_lost_update_and_its_fix_passes(tmp_path, wheel, environment):
+    install(environment, wheel, "pytest")
+    (tmp_path / "test_views.py").write_text(*examples("README.md"))
+    output = run("-v", program=environment / "pytest", cwd=tmp_path).stdout
+    assert "test_one_counter FAILED" in output, output
+    assert "test_a_counter_for_each_region PASSED" in output, output
+
+    def without_times(text):
+        return " ".join(re.sub(r"\S+Z|by \S+s\.|(?m:^E )", "", text).split())
+
+    assert without_times(*examples("README.md", "text")) in without_times(output)
+    shipped = run(
+        "run",
+        "lost-increment",
+        "--transport=direct",
+        program=environment / "globaltables",
+        cwd=tmp_path,
+    )
+    assert "2 of 2 scenarios passed" in shipped.stdout, shipped

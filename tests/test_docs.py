@@ -1,0 +1,34 @@
+"""The manual's examples. The README's is run from a wheel, in `lab/test_install.py`."""
+
+import re
+import sys
+
+import pytest
+
+from globaltables.lab.scenarios.reading import read_scenarios, shipped_names
+from support import CHECKOUT, REGIONS, examples
+from support.commands import run
+
+
+@pytest.mark.long
+def test_the_clients_example_prints_what_it_says(tmp_path):
+    (example,) = examples("docs/reference.md")
+    result = run("-c", example, program=sys.executable, cwd=tmp_path)
+    assert result.stdout.splitlines() == re.findall(r"print\(.*  # (.*)", example), result
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_fixtures_example_passes(direct, tmp_path):
+    (tmp_path / "test_it.py").write_text(examples("docs/testing.md")[0])
+    arguments = ("-m", "pytest", "--global-tables-endpoint", direct.cluster.endpoint)
+    assert "1 passed" in run(*arguments, program=sys.executable, cwd=tmp_path).stdout
+
+
+def test_the_scenario_is_a_shipped_one_and_all_of_those_are_listed(tmp_path):
+    (tmp_path / "it.yaml").write_text(examples("docs/scenarios.md", "yaml")[0])
+    shown, shipped = (
+        read_scenarios(it, REGIONS)[0] for it in (f"{tmp_path}/it.yaml", "name-taken-twice")
+    )
+    assert [step for _, step in shown.steps] == [step for _, step in shipped.steps]
+    page = (CHECKOUT / "docs/scenarios.md").read_text()
+    assert sorted(re.findall(r"^\| `([a-z]+-[a-z-]+)` \|", page, re.M)) == shipped_names()
