@@ -20,6 +20,16 @@ def boto3_resource(endpoint: str, region: str, **config: Any) -> Any:
         return _session().resource("dynamodb", **_arguments(endpoint, region, config))
 
 
+def aws_regions() -> list[str]:
+    """From botocore's own files."""
+    with _session_in_use:
+        session = _session()
+        partitions = session.get_available_partitions()
+        return [
+            name for each in partitions for name in session.get_available_regions("dynamodb", each)
+        ]
+
+
 @functools.cache
 def _session() -> Any:
     """One for all, because a new one reads the service models again."""

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ..regions.settings import LOOPBACK, Transport, parse_seconds, suggest
+from ..regions.settings import LOOPBACK, Transport, parse_duration, suggest
 from ..replicator.reports import (
     ClusterStatus,
     ConflictPage,
@@ -113,6 +113,8 @@ class Cluster:
     ) -> dict[str, Any]:
         """Makes a global table, by default in all regions. Gives its boto3 `Table` in each."""
         resources = {region: self.resource(region) for region in self._checked(regions)}
+        if any(table.name == name for table in self.status().tables):
+            raise ClusterError(f"there is a table called {name} already")
         home = next(iter(resources.values())).meta.client
         home.create_table(**table_request(name, partition_key, sort_key))
         self.replicate(name, list(resources))
@@ -257,8 +259,8 @@ class Cluster:
             "table": table,
             "partition_key": _key_text(partition_key),
             "sort_key": _key_text(sort_key),
-            "since": since and since.astimezone(UTC).isoformat(),
-            "until": until and until.astimezone(UTC).isoformat(),
+            "since": _moment_text("since", since),
+            "until": _moment_text("until", until),
             "limit": limit,
         }
         pages = [self._admin.get("conflicts", ConflictPage, **query, after=after)]
@@ -332,7 +334,7 @@ def _seconds(name: str, duration: Duration) -> float:
     if isinstance(duration, timedelta):
         return duration.total_seconds()
     try:
-        return parse_seconds(duration) if isinstance(duration, str) else duration
+        return parse_duration(duration) if isinstance(duration, str) else duration
     except ValueError as cure:
         raise ClusterError(f"the {name} cannot be {duration!r}; {cure}") from None
 
@@ -341,6 +343,12 @@ def _as_text(duration: Duration | None) -> str | None:
     if duration is None or isinstance(duration, str):
         return duration
     return f"{_seconds('', duration):f}s"
+
+
+def _moment_text(name: str, moment: datetime | None) -> str | None:
+    if moment is not None and not (isinstance(moment, datetime) and moment.tzinfo):
+        raise ClusterError(f"{name} must be a datetime with a zone, such as datetime.now(UTC)")
+    return moment and moment.astimezone(UTC).isoformat()
 
 
 def _key_text(part: KeyPart | None) -> str | None:

@@ -16,6 +16,8 @@ ENDPOINT_VARIABLE = "GLOBALTABLES_ENDPOINT"
 CONNECT_TIMEOUT_S = 3
 REPLY_TIMEOUT_S = 60
 
+_ADMIN = "/_admin/v1"
+
 
 class ClusterError(Exception):
     """The cluster cannot be reached, or has refused the request."""
@@ -38,17 +40,23 @@ class Connection:
         self._http = httpx.Client(limits=limits, trust_env=False, verify=is_secure)
 
     def get(self, route: str, report: type[Report], **query: Any) -> Report:
-        return self._call("GET", route, report, REPLY_TIMEOUT_S, params=_given(query))
+        return self._call("GET", f"{_ADMIN}/{route}", report, REPLY_TIMEOUT_S, params=_given(query))
 
     def post(
         self, route: str, report: type[Report], patience_s: float = REPLY_TIMEOUT_S, **body: Any
     ) -> Report:
-        return self._call("POST", route, report, patience_s, json=msgspec.to_builtins(_given(body)))
+        return self._call(
+            "POST", f"{_ADMIN}/{route}", report, patience_s, json=msgspec.to_builtins(_given(body))
+        )
+
+    def own_region(self) -> str | None:
+        """The region whose port this is. None for the gateway's."""
+        return self._call("GET", "/_health", dict[str, Any], REPLY_TIMEOUT_S).get("region")
 
     def _call(
-        self, method: str, route: str, report: type[Report], timeout_s: float, **request: Any
+        self, method: str, path: str, report: type[Report], timeout_s: float, **request: Any
     ) -> Report:
-        url = f"{self.endpoint}/_admin/v1/{route}"
+        url = self.endpoint + path
         timeout = httpx.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S)
         try:
             built = self._http.build_request(method, url, timeout=timeout, **request)
@@ -59,6 +67,8 @@ class Connection:
             if response.is_success:
                 return msgspec.json.decode(response.content, type=report)
             raise ClusterError(msgspec.json.decode(response.content, type=Refusal).error)
+        except httpx.ReadTimeout:
+            raise ClusterError(f"{self.endpoint} gave no answer in {timeout_s:g} seconds") from None
         except httpx.HTTPError:
             raise NoClusterError(
                 f"no cluster answers at {self.endpoint}; "

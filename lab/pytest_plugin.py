@@ -25,28 +25,40 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         parser.addini(f"global_tables_{name}", text)
 
 
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
+    """The turn covers the user's own fixtures too, or another worker would delete their tables."""
+    if "global_tables_cluster" not in getattr(item, "fixturenames", ()):
+        yield
+        return
+    from .testing import turn_on_shared_cluster
+
+    with turn_on_shared_cluster(_settings(item.config)):
+        yield
+
+
 @pytest.fixture(scope="session")
 def global_tables_cluster(pytestconfig: pytest.Config) -> "Iterator[Cluster]":
     """The cluster of this run, for fixtures that make tables which outlast a test."""
     from .testing import cluster_for_run
 
-    options = {name: f"global_tables_{name}" for name in _SETTINGS}
-    settings = {
-        name: value
-        for name, option in options.items()
-        if (value := pytestconfig.getoption(option) or pytestconfig.getini(option))
-    }
-    with cluster_for_run(settings) as cluster:
+    with cluster_for_run(_settings(pytestconfig)) as cluster:
         yield cluster
 
 
 @pytest.fixture
-def global_tables(
-    global_tables_cluster: "Cluster", monkeypatch: pytest.MonkeyPatch
-) -> "Iterator[Cluster]":
+def global_tables(global_tables_cluster: "Cluster") -> "Iterator[Cluster]":
     """A cluster with no faults. The tables that the test makes are deleted after it."""
     from .testing import cluster_for_test, point_sdks_at
 
-    point_sdks_at(global_tables_cluster.endpoint, monkeypatch)
-    with cluster_for_test(global_tables_cluster.endpoint) as cluster:
-        yield cluster
+    # Not the `monkeypatch` fixture, whose `undo` in a test would point the SDKs back at AWS.
+    with pytest.MonkeyPatch.context() as patch:
+        point_sdks_at(global_tables_cluster, patch)
+        with cluster_for_test(global_tables_cluster.endpoint) as cluster:
+            yield cluster
+
+
+def _settings(config: pytest.Config) -> dict[str, str]:
+    options = {name: f"global_tables_{name}" for name in _SETTINGS}
+    given = {name: config.getoption(each) or config.getini(each) for name, each in options.items()}
+    return {name: value for name, value in given.items() if value}

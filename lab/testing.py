@@ -1,21 +1,18 @@
 """What the pytest fixtures do: find or start a cluster, and lend it to one test at a time."""
 
-import fcntl
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import pytest
 from msgspec.structs import replace
 
 from ..regions.errors import SetupError
-from ..regions.settings import parse_option, parse_seconds
+from ..regions.settings import parse_duration, parse_option
 from ..replicator.reports import ClusterStatus, ConflictPage, ConflictReport
-from .cleaning import delete_tables
+from .borrowing import delete_tables, heal_all, require_gateway, turn_on
 from .clients import NO_RETRIES
 from .cluster import Cluster
 from .connection import ENDPOINT_VARIABLE, ClusterError, NoClusterError
@@ -31,23 +28,42 @@ class _LentCluster(Cluster):
         self._earlier = {_name_of(each) for each in super().conflicts()}
 
     def conflicts(self, *arguments: Any, **options: Any) -> ConflictPage:
-        page = super().conflicts(*arguments, **options)
-        return replace(page, conflicts=[it for it in page if _name_of(it) not in self._earlier])
+        while True:
+            page = super().conflicts(*arguments, **options)
+            new = [each for each in page if _name_of(each) not in self._earlier]
+            if new or not page.next:
+                return replace(page, conflicts=new)
+            options["after"] = page.next
 
 
 def _name_of(conflict: ConflictReport) -> object:
     return conflict.table, str(conflict.key), conflict.loser.region, conflict.loser.time
 
 
+def _endpoint_in(settings: dict[str, Any]) -> str | None:
+    return settings.get("endpoint") or os.environ.get(ENDPOINT_VARIABLE)
+
+
+@contextmanager
+def turn_on_shared_cluster(settings: dict[str, Any]) -> Iterator[None]:
+    with ExitStack() as stack:
+        if endpoint := _endpoint_in(settings):
+            with suppress(ClusterError):  # the fixture reports it
+                stack.enter_context(turn_on(Cluster(endpoint)))
+        yield
+
+
 @contextmanager
 def cluster_for_run(settings: dict[str, Any]) -> Iterator[Cluster]:
-    endpoint = settings.pop("endpoint", None) or os.environ.get(ENDPOINT_VARIABLE)
+    endpoint = _endpoint_in(settings)
+    settings.pop("endpoint", None)
     if "regions" in settings:
         settings["regions"] = settings["regions"].replace(",", " ").split()
     with ExitStack() as stack:
         try:
             if endpoint:
                 cluster = Cluster(endpoint)
+                require_gateway(cluster)
                 _require_settings(cluster.status(), settings)
             else:
                 cluster = stack.enter_context(Cluster.start(**settings))
@@ -74,7 +90,7 @@ def _require_settings(status: ClusterStatus, settings: dict[str, Any]) -> None:
     for name, given in settings.items():
         wanted = sorted(given) if name == "regions" else given
         if name in ("lag", "stale_reads"):
-            wanted = pytest.approx(parse_option(f"global_tables_{name}", given, parse_seconds))
+            wanted = pytest.approx(parse_option(f"global_tables_{name}", given, parse_duration))
         if wanted != found[name]:
             raise SetupError(
                 f"global_tables_{name} is {given}, but the running cluster has {found[name]}"
@@ -85,36 +101,28 @@ def _require_settings(status: ClusterStatus, settings: dict[str, Any]) -> None:
 def cluster_for_test(endpoint: str) -> Iterator[Cluster]:
     """Tables that were there before the test are someone else's, and stay."""
     shared = Cluster(endpoint)
-    with _turn(shared.status().cluster_id):
-        shared.heal()
+    with turn_on(shared):
+        heal_all(shared)
         shared.wait()
         earlier = _table_names(shared)
         try:
             yield _LentCluster(endpoint)
         finally:
-            shared.heal()
+            heal_all(shared)
             delete_tables(shared, _table_names(shared) - earlier)
-
-
-@contextmanager
-def _turn(cluster_id: str) -> Iterator[None]:
-    """Faults reach the whole cluster, so processes that share one take turns."""
-    path = Path(tempfile.gettempdir()) / f"globaltables-{os.getuid()}-{cluster_id}.lock"
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _table_names(cluster: Cluster) -> set[str]:
     return {table.name for table in cluster.status().tables}
 
 
-def point_sdks_at(endpoint: str, monkeypatch: pytest.MonkeyPatch) -> None:
+def point_sdks_at(cluster: Cluster, monkeypatch: pytest.MonkeyPatch) -> None:
     """So that the clients which the application makes itself reach the cluster, and never AWS."""
     variables = {
-        "AWS_ENDPOINT_URL_DYNAMODB": endpoint,
-        "AWS_ENDPOINT_URL_DYNAMODB_STREAMS": endpoint,
+        "AWS_ENDPOINT_URL_DYNAMODB": cluster.endpoint,
+        "AWS_ENDPOINT_URL_DYNAMODB_STREAMS": cluster.endpoint,
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
+        "AWS_DEFAULT_REGION": os.environ.get("AWS_DEFAULT_REGION") or cluster.regions[0],
         "AWS_ACCESS_KEY_ID": "local",
         "AWS_SECRET_ACCESS_KEY": "local",
         "AWS_EC2_METADATA_DISABLED": "true",

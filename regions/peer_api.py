@@ -166,9 +166,11 @@ class PeerApi:
     async def _step(self, request: messages.StepRequest) -> StepReport:
         try:
             async with self._stepping:
-                return await step(self._store, self._peers[request.origin], request)
+                report = await step(self._store, self._peers[request.origin], request)
         except StepRefusedError as error:
             raise HTTPException(409, str(error)) from None
+        await self._catch_up(messages.CatchUpRequest())
+        return report
 
     async def _catch_up(self, request: messages.CatchUpRequest) -> bool:
         if self._store.past:

@@ -129,6 +129,13 @@ def parse_seconds(text: str) -> float:
     return float(match[1]) * _SECONDS_IN[match[2]]
 
 
+def parse_duration(text: str) -> float:
+    """Needs its unit, because a delay of 800 is as likely to mean milliseconds."""
+    if (seconds := parse_seconds(text)) and text.strip()[-1].isdigit():
+        raise ValueError(f"add a unit, as in {text.strip()}ms or {text.strip()}s")
+    return seconds
+
+
 def _nearest_duration(text: str) -> str:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-zA-Z]+)", text.strip())
     word = match and nearest(match[2], _UNIT_OF_WORD)
@@ -142,12 +149,12 @@ def parse_lifetime(text: str) -> float:
 
 
 def parse_lag(text: str) -> float:
-    if (seconds := parse_seconds(text)) > MAX_LAG_S:
+    if (seconds := parse_duration(text)) > MAX_LAG_S:
         raise ValueError("write a duration of up to 1h")
     return seconds
 
 
 def parse_staleness(text: str) -> float:
-    if (seconds := parse_seconds(text)) and not MIN_STALENESS_S <= seconds <= MAX_STALENESS_S:
+    if (seconds := parse_duration(text)) and not MIN_STALENESS_S <= seconds <= MAX_STALENESS_S:
         raise ValueError("write a duration from 10ms to 10s, or 0")
     return seconds

@@ -17,7 +17,7 @@ from ..storage.tables import Table
 from ..storage.workers import Healthy, keep_running
 from ..streams.feed import Cursor
 from ..streams.records import Record
-from .applier import Applier, Source
+from .applier import Applier, Rest, Source
 from .backfill import copy_shard
 from .messages import RangeRequest, StatusRequest
 from .peers import Peer, PeerError
@@ -114,15 +114,13 @@ class Gaps:
         """False if the peer never made the next write."""
         async with self._fetches:
             records = await fetch_range(self._peer, source, checkpoint, until)
-            rest = (
-                (await self._applier.apply({source: records}, "feed")).get(source)
-                if records
-                else None
-            )
-        if rest and not rest.is_held:
-            raise does_not_follow(rest.records[0])
-        if rest:
+            rest = await self._apply_fetched(source, records)
+        while rest and rest.is_held:
+            await self._store.faults.wait_until_open(self._peer.region, table.name)
             await self._wait_until_due(table, rest.records[0])
+            rest = await self._apply_fetched(source, rest.records)
+        if rest:
+            raise does_not_follow(rest.records[0])
         if records:
             return True
         if await self._trimmed(table, source) <= checkpoint:
@@ -135,6 +133,9 @@ class Gaps:
             async with self._snapshots:
                 await copy_shard(self._store, table, source.shard, self._peer, source.replica)
         return True
+
+    async def _apply_fetched(self, source: Source, records: list[Record]) -> Rest | None:
+        return (await self._applier.apply({source: records}, "feed")).get(source)
 
     async def _trimmed(self, table: Table, source: Source) -> int:
         theirs = await self._peer.call("status", StatusRequest(table.name), RegionStatus)

@@ -158,7 +158,12 @@ def _missing(survey: Survey, targets: dict[str, ReplicaStatus]) -> Iterator[str]
             if replica not in table.statuses:
                 yield f"{table.name}: {survey.why_silent(replica)}"
             elif state is State.JOINING:
-                yield f"{table.name}: {region_of(replica)} is still joining"
+                faults = survey.regions[region_of(replica)].faults
+                paused = any(f.kind == "pause" and f.table in (None, table.name) for f in faults)
+                yield (
+                    f"{table.name}: {region_of(replica)} is still joining"
+                    f"{' (a link into it is paused)' if paused else ''}"
+                )
             elif state is State.ROLLED_BACK:
                 yield f"{table.name}: {region_of(replica)} was rolled back"
         if not is_level(table.statuses.values()):

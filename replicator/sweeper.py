@@ -7,10 +7,11 @@ replica that wrote it, or all of them would delete it.
 
 import asyncio
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..storage.batch import StaleCatalogError
 from ..storage.entries import EXPIRY_INDEX
-from ..storage.expiry import expire, find_expired
+from ..storage.expiry import MAX_ITEMS_PER_SWEEP, expire, find_expired
 from ..storage.status import ReplicaStatus, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, region_of
@@ -36,12 +37,21 @@ async def sweep_tables(store: Store, membership: Membership, healthy: Healthy) -
     await keep_each_running(store.database, store.signals, jobs, healthy)
 
 
+class _Goal(NamedTuple):
+    """With what these peers had written, it is safe to delete what had expired by then."""
+
+    at_us: int
+    statuses: dict[str, ReplicaStatus]
+
+
 class Sweeper:
     def __init__(self, store: Store, membership: Membership, table: Table) -> None:
         self._store = store
         self._membership = membership
         self._table = table
         self._cut_off_since_us: dict[str, int] = {}
+        # It outlasts a sweep, because behind a delay we always lack some of a fresh status.
+        self._goal: _Goal | None = None
 
     async def run(self, healthy: Healthy) -> None:
         while _has_expiry(self._store.catalog.latest(self._table)):
@@ -55,11 +65,15 @@ class Sweeper:
         table = self._store.catalog.latest(self._table)
         found = await find_expired(self._store, table)
         if not found:
-            self._cut_off_since_us = {}
+            self._cut_off_since_us, self._goal = {}, None
             return False
         if table.peers:
             left_to = await self._consult_peers(table)
-            found = [] if left_to is None else await find_expired(self._store, table, left_to)
+            if left_to is None or self._goal is None:
+                return False
+            found = await find_expired(self._store, table, left_to, self._goal.at_us)
+            if len(found) < MAX_ITEMS_PER_SWEEP:
+                self._goal = None
         if found:
             with suppress(StaleCatalogError):  # the next sweep starts from the new settings
                 await expire(self._store, table, found)
@@ -68,6 +82,7 @@ class Sweeper:
 
     async def _consult_peers(self, table: Table) -> list[str] | None:
         """The peers that see to their own items. None if it is too early to sweep."""
+        asked_at_us = self._store.clock_us()
         statuses, _ = await self._membership.exchange(table)
         if self._store.catalog.latest(table).revision != table.revision:
             return None
@@ -87,7 +102,9 @@ class Sweeper:
         awaited = table.peers.keys() - given_up - held
         if not awaited <= statuses.keys():
             return None
-        if not await self._catches_up(table, [statuses[peer] for peer in awaited]):
+        if self._goal is None or self._goal.statuses.keys() != awaited:
+            self._goal = _Goal(asked_at_us, {peer: statuses[peer] for peer in awaited})
+        if not await self._catches_up(table, list(self._goal.statuses.values())):
             return None
         return [peer for peer in table.peers.keys() - given_up if table.peers[peer] is State.ACTIVE]
 

@@ -33,13 +33,19 @@ async def tables_with_tombstones(database: Database) -> set[int]:
 
 async def collect_tombstones(store: Store, table: Table, shard: int, stable: Positions) -> None:
     for replica, last_number in stable.items():
-        place = (table.local_id, shard, replica)
+        place, after = (table.local_id, shard, replica), 0
         while rows := await store.database.fetch(
-            _SQL["tombstones"], *place, last_number, MAX_TOMBSTONES_PER_STEP
+            _SQL["tombstones"],
+            *place,
+            after,
+            last_number,
+            MAX_TOMBSTONES_PER_STEP,
+            store.clock_us(),
         ):
             found = [Found(ItemId(table.local_id, shard, *key), replica, n) for n, *key in rows]
             await store.committer.commit_in_parts(found, lambda part: Collect(table, part))
-            await store.database.fetch(_SQL["forget_tombstones"], *place, found[-1].number)
+            await store.database.fetch(_SQL["forget_tombstones"], *place, [row[0] for row in rows])
+            after = found[-1].number
 
 
 async def trim_log(database: Database, horizon_us: int, *, await_publisher: bool) -> None:

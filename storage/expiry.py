@@ -17,11 +17,13 @@ MAX_ITEMS_PER_SWEEP = 256
 _SQL = statements("reads")
 
 
-async def find_expired(store: Store, table: Table, left_to: Collection[str] = ()) -> list[Found]:
+async def find_expired(
+    store: Store, table: Table, left_to: Collection[str] = (), by_us: int | None = None
+) -> list[Found]:
     """Some of the expired items, but none that was last written by one of `left_to`."""
     index = table.index_states[EXPIRY_INDEX]
     now_us = store.clock_us()
-    oldest, latest = _sort_key(now_us - MAX_EXPIRY_AGE_S * 1_000_000), _sort_key(now_us)
+    oldest, latest = _sort_key(now_us - MAX_EXPIRY_AGE_S * 1_000_000), _sort_key(by_us or now_us)
     rows = await store.database.fetch(
         _SQL["expired"],
         *(table.local_id, index.index_id, hash_partition(())),

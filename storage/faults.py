@@ -86,7 +86,8 @@ class Faults:
     def _fault(
         self, origin: str, kind: Any, amount: float, table: str, jitter_s: float, until_us: Any
     ) -> Fault:
-        fields: dict[str, Any] = {"table": table or None, "until": until_us and time_of(until_us)}
+        until = None if until_us is None else time_of(until_us)
+        fields: dict[str, Any] = {"table": table or None, "until": until}
         if kind in ("skew", "outage"):
             fields["region"] = self._region
         else:

@@ -1,7 +1,7 @@
 """The database as it was a moment ago, so that eventually consistent reads can really be stale.
 
 A few connections take turns to hold an open snapshot. Every kind of read works on one unchanged,
-and it shows a state that the region really had.
+and sees no transaction in part.
 """
 
 import asyncio
@@ -58,7 +58,7 @@ class Past:
 
     async def fetch(self, statement: str, *arguments: Any) -> list[Any]:
         """While there is no snapshot it reads the present, which eventual consistency allows."""
-        if (snapshot := self._serving) is None:
+        if (snapshot := self._serving) is None or snapshot.connection.is_closed():
             return await self._database.fetch(statement, *arguments)
         with self._database.translating_errors():
             async with snapshot.in_use:

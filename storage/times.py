@@ -13,7 +13,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def time_of(microseconds: int) -> Time:
-    return (_EPOCH + microseconds * _MICROSECOND).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return (_EPOCH + microseconds * _MICROSECOND).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
 def microseconds_in(time: Time | datetime) -> int:

@@ -3,6 +3,7 @@
 Commands import their servers only when they run, so that `status` and its kind start quickly.
 """
 
+import io
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _common(
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an item can hold what the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="globaltables")
     except (SetupError, ClusterError, WaitTimeoutError) as error:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...regions.settings import parse_option, parse_seconds
+from ...regions.settings import parse_duration, parse_option
 from .. import display
 from ..cluster import Cluster
 from ..connection import DEFAULT_ENDPOINT
@@ -55,7 +55,7 @@ def _parse_moment(text: str) -> datetime:
     """A time without a zone is in UTC, as the times that are shown are."""
     try:
         if text[4:5] != "-":
-            return datetime.now(UTC) - timedelta(seconds=parse_seconds(text))
+            return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
         moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):

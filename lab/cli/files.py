@@ -1,7 +1,8 @@
 """The commands that read the user's files: scenarios, and items to load."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,7 @@ def run(
     files: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="SCENARIO...", help="Files or shipped names. Give none to list those."
+            metavar="SCENARIO...", help="Files, or shipped ones such as lost-increment."
         ),
     ] = None,
     junit: Annotated[Path | None, option("FILE", "Write JUnit XML there too.")] = None,
@@ -51,6 +52,7 @@ def run(
     interrupt_on_signals()
     from ..scenarios import reading, reporting, runner, stage
 
+    _make_way_for(junit)
     if not files:
         raise SetupError(f"name a scenario file, or one of {', '.join(reading.shipped_names())}")
     if transport and endpoint:
@@ -62,13 +64,14 @@ def run(
     scenarios = runner.read_all(files, cluster)
     if keep and not cluster:
         raise SetupError("--keep needs a cluster that stays; start one with `globaltables up`")
-    _save(junit, b"")  # so that no earlier result is left to pass for this one
 
     reports: list[runner.ScenarioReport] = []
     with ExitStack() as stack:
         if cluster is None:
             print("Starting a throwaway cluster...\n", file=sys.stderr)
             cluster = stack.enter_context(runner.throwaway_cluster(scenarios, way))
+        else:
+            stack.enter_context(runner.borrowed(cluster))
         scene, is_live = stage.Stage(cluster), repeat == 1 and not json
         for scenario in (each for each in scenarios for _ in range(repeat)):
             if is_live:
@@ -79,7 +82,9 @@ def run(
                 reporting.show_timeline(report)
             elif is_live:
                 reporting.show_ending(report)
-    _save(junit, reporting.junit_xml(reports))
+    if junit:
+        with _writing(junit):
+            junit.write_bytes(reporting.junit_xml(reports))
     passed = all(report.passed for report in reports)
     if json:
         display.show_json({"passed": passed, "scenarios": reports})
@@ -89,16 +94,27 @@ def run(
         raise typer.Exit(DOES_NOT_HOLD)
 
 
-def _save(path: Path | None, content: bytes) -> None:
-    if path is None:
+def _make_way_for(results: Path | None) -> None:
+    """Removes an earlier result, which would pass for this one if the run stopped short."""
+    if results is None:
         return
-    if path.suffix.lower() in (".yaml", ".yml"):
-        raise SetupError(f"--junit would overwrite {path}; name a file such as results.xml")
+    with _writing(results):
+        results.parent.mkdir(parents=True, exist_ok=True)
+        if results.is_char_device() or results.is_fifo():
+            return
+        with results.open("ab+") as file:
+            file.seek(0)
+            if (start := file.read(200)) and b"<testsuite" not in start:
+                raise SetupError(f"--junit would overwrite {results}, which holds no test results")
+        results.resolve().unlink()
+
+
+@contextmanager
+def _writing(results: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        yield
     except OSError as error:
-        raise SetupError(f"cannot write {path}: {error.strerror}; check --junit") from None
+        raise SetupError(f"cannot write {results}: {error.strerror}; check --junit") from None
 
 
 @app.command()
@@ -112,6 +128,10 @@ def load(
         list[str] | None,
         option("COLUMN=TYPE", "For CSV: string, number, boolean or binary. Repeatable.", "--type"),
     ] = None,
+    header_line: Annotated[
+        int | None,
+        option("NUMBER", "For CSV.", min=1, show_default="the first that names the keys"),
+    ] = None,
     encoding: Annotated[str | None, option("NAME", "Such as cp1252.", show_default="UTF-8")] = None,
     endpoint: Endpoint = DEFAULT_ENDPOINT,
     json: AsJson = False,
@@ -119,7 +139,7 @@ def load(
     """Put a file's items into a table. Nothing is written unless all of them are sound."""
     from ..loading.loader import load_file
 
-    report = load_file(Cluster(endpoint), table, file, region, types or (), encoding)
+    report = load_file(Cluster(endpoint), table, file, region, types or (), encoding, header_line)
     if json:
         return display.show_json(report)
     display.console.print(f"Loaded {count(report.items, 'item')} into {table} in {report.region}.")

@@ -2,53 +2,49 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
-from ...dynamodb.limits import MAX_ITEM_BYTES
 from ...dynamodb.values import Value
-from ...regions.settings import nearest, suggest
+from ...regions.settings import suggest
 from ..plain import is_plain_number, shown_name
+from .csv_header import find_header
 from .target import BadLineError, Entry, Target
 
-DELIMITERS = ",;\t|"
 TYPES = {"string": "S", "number": "N", "boolean": "BOOL", "binary": "B"}
-MAX_LINES_ABOVE_HEADER = 50
 
-
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: list[str]
-    is_spaced: bool  # as in "id, name"
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class CsvItems:
-    """The header is the first line that names the table's keys, which settles the delimiter too."""
-
-    def __init__(self, text: str, target: Target, types: Mapping[str, str]) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ITEM_BYTES))
-        self._lines = io.StringIO(text)
-        self._header = _find_header(text, target)
+    def __init__(
+        self, text: str, target: Target, types: Mapping[str, str], header_line: int | None
+    ) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+        self._text = text
+        self._header = find_header(
+            text, [each.name for each in target.keys.attributes], header_line
+        )
         self._types = self._column_types(target, types)
         self._untyped = [name for name in self._header.names if name not in self._types]
         self._only_numbers: dict[str, bool] = {}
-        self._above = list(islice(self._lines, self._header.line))[:-1]
+        self._last_row: tuple[int, list[str]] = 0, [""]
 
     def entries(self) -> Iterator[Entry]:
         header = self._header
+        lines = islice(io.StringIO(self._text), header.last_line, None)
         rows = csv.reader(
-            self._lines, delimiter=header.delimiter, skipinitialspace=header.is_spaced, strict=True
+            lines, delimiter=header.delimiter, skipinitialspace=header.is_spaced, strict=True
         )
         while True:
-            line = header.line + rows.line_num + 1
+            line = header.last_line + rows.line_num + 1
             try:
                 row = next(rows, None)
                 if row is None:
                     return
                 if any(cell.strip() for cell in row):
+                    self._last_row = line, row
                     yield Entry(line, self._item(row))
             except csv.Error as error:
                 raise BadLineError(
@@ -59,20 +55,24 @@ class CsvItems:
 
     def notes(self) -> Iterator[str]:
         """What the user should know, once all entries have been read."""
-        if any(line.strip(f" \n{DELIMITERS}") for line in self._above):
+        if self._header.is_below_text:
             yield f"The header is on line {self._header.line}; the lines above it were skipped."
+        line, (first_cell, *_) = self._last_row
+        if _TOTAL.fullmatch(first_cell.strip()):
+            yield f"Line {line} looks like a total, and was loaded as an item all the same."
         if numeric := [name for name, is_numeric in self._only_numbers.items() if is_numeric]:
             flags = " ".join(f"--type {shown_name(name)}=number" for name in numeric)
             yield f"Some columns of numbers were loaded as text. To change that, add: {flags}"
 
     def _item(self, row: list[str]) -> dict[str, Value]:
         names = self._header.names
-        if [cell.strip() for cell in row] == names:
+        if [cell.strip().lstrip("\ufeff") for cell in row] == names:
             raise ValueError("this line repeats the header; remove it")
         if any(row[len(names) :]) or any(names[len(row) :]):
+            cure = f"a value with {self._header.delimiter!r} in it needs double quotes"
             raise ValueError(
                 f"the header has {len(names)} columns, and this row has {len(row)}; "
-                f"a value with {self._header.delimiter!r} in it needs double quotes"
+                f"{cure if len(row) > len(names) else 'complete it, or remove it'}"
             )
         cells = {name: cell for name, cell in zip(names, row, strict=False) if cell and name}
         for position, (name, cell) in enumerate(zip(names, row, strict=False), start=1):
@@ -86,7 +86,7 @@ class CsvItems:
         }
 
     def _column_types(self, target: Target, given: Mapping[str, str]) -> dict[str, str]:
-        line, _, names, _ = self._header
+        line, names = self._header.line, self._header.names
         for name in filter(None, names):
             if names.count(name) > 1:
                 raise BadLineError(line, f"two columns are called {shown_name(name)}; rename one")
@@ -100,28 +100,6 @@ class CsvItems:
                 key_type = target.key_attributes[name].type_name
                 raise BadLineError(line, f"{name} is a key of type {key_type}; drop its --type")
         return types
-
-
-def _find_header(text: str, target: Target) -> _Header:
-    keys = [attribute.name for attribute in target.keys.attributes]
-    seen: dict[str, int] = {}
-    for number, line in enumerate(islice(io.StringIO(text), MAX_LINES_ABOVE_HEADER + 1), start=1):
-        readings = []
-        for delimiter in DELIMITERS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                names = [cell.strip() for cell in cells]
-                readings.append(_Header(number, delimiter, names, f"{delimiter} " in line))
-                seen = dict.fromkeys(names, number) | seen
-        if fitting := [each for each in readings if set(keys) <= set(each.names)]:
-            return max(fitting, key=lambda each: len(each.names))
-    missing = next((key for key in keys if key not in seen), keys[-1])
-    problem = f"no header names the table's key {shown_name(missing)}"
-    if similar := nearest(missing, seen.keys() - {missing}):
-        raise BadLineError(
-            seen[similar], f"{problem}; did you mean to call {shown_name(similar)} that?"
-        )
-    raise BadLineError(1, f"{problem}; the columns need names, between , ; | or tabs")
 
 
 def _value(name: str, kind: str, cell: str) -> Value:

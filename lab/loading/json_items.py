@@ -10,6 +10,11 @@ from ..plain import shown_name
 from .target import BadLineError, Entry, Target
 
 _SPACE = re.compile(r"[ \t\n]*")
+_ITEMS = re.compile(r'"Items"\s*:\s*(?=\[)')
+_PAGE_FIELDS = {
+    *("Items", "Count", "ScannedCount", "LastEvaluatedKey", "NextToken"),
+    *("ConsumedCapacity", "ResponseMetadata", "$metadata"),
+}
 _LEADING_ZERO = re.compile(r"[:\[,\s]-?0[0-9]$")
 
 
@@ -17,30 +22,44 @@ class _Number(str):
     """As it was written, because a float would round it."""
 
 
-def json_entries(text: str, target: Target) -> Iterator[Entry]:
-    """A key is never a map, so the key alone tells DynamoDB JSON from plain JSON."""
-    key = target.keys.partition.name
-    for line, found in _Scanner(text).values():
-        try:
-            for fields in _unwrapped(found, key):
+class JsonItems:
+    def __init__(self, text: str, target: Target) -> None:
+        self._text = text
+        self._target = target
+        self._key = target.keys.partition.name
+        self._is_partial = False
+
+    def entries(self) -> Iterator[Entry]:
+        for line, fields in self._unwrapped():
+            try:
                 if not isinstance(fields, dict):
                     raise ValueError("this is not an item; write each as an object, in { }")
-                is_typed = isinstance(fields.get(key), dict)
-                yield Entry(line, _typed_item(fields) if is_typed else _plain_item(fields, target))
-        except ValueError as error:
-            raise BadLineError(line, str(error)) from None
-        except RecursionError:
-            raise BadLineError(line, "this is nested too deeply") from None
+                # A key is never a map, so the key alone tells DynamoDB JSON from plain JSON.
+                is_typed = isinstance(fields.get(self._key), dict)
+                yield Entry(
+                    line, _typed_item(fields) if is_typed else _plain_item(fields, self._target)
+                )
+            except ValueError as error:
+                raise BadLineError(line, str(error)) from None
+            except RecursionError:
+                raise BadLineError(line, "this is nested too deeply") from None
 
+    def notes(self) -> Iterator[str]:
+        if self._is_partial:
+            yield "The file ends with a page that has more after it, so it may lack some items."
 
-def _unwrapped(found: Any, key: str) -> list[Any]:
-    """Takes the lines of an AWS export, and what a Scan or a Query answers."""
-    if isinstance(found, dict) and key not in found:
-        if isinstance(found.get("Items"), list):
-            return found["Items"]
-        if "Item" in found:
-            return [found["Item"]]
-    return [found]
+    def _unwrapped(self) -> Iterator[tuple[int, Any]]:
+        """Takes the lines of an AWS export too, and what a Scan or a Query answers."""
+        for line, position, found in _Scanner(self._text).values():
+            fields = set(found) if isinstance(found, dict) and self._key not in found else set()
+            if fields == {"Item"}:
+                yield line, found["Item"]
+            elif "Items" in fields and fields <= _PAGE_FIELDS and isinstance(found["Items"], list):
+                self._is_partial = any(map(found.get, ("LastEvaluatedKey", "NextToken")))
+                elements = _Scanner(self._text, position, line).elements_after(_ITEMS)
+                yield from ((its_line, each) for its_line, _, each in elements)
+            else:
+                yield line, found
 
 
 def _typed_item(fields: dict[str, Any]) -> Item:
@@ -91,12 +110,12 @@ def _refuse_constant(name: str) -> None:
 
 
 class _Scanner:
-    """Gives the values at the top of the text, or the elements of an array there, with lines."""
+    """Gives values, each after the line and the position at which it starts."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, position: int = 0, line: int = 1) -> None:
         self._text = text
-        self._position = 0
-        self._line = 1
+        self._position = position
+        self._line = line
         self._decoder = json.JSONDecoder(
             parse_int=_Number,
             parse_float=_Number,
@@ -104,17 +123,27 @@ class _Scanner:
             object_pairs_hook=_object,
         )
 
-    def values(self) -> Iterator[tuple[int, Any]]:
-        while self._peek():
-            if not self._take("["):
-                yield self._value()
-            elif not self._take("]"):
-                yield self._value()
-                while self._take(","):
-                    yield self._value()
-                if not self._take("]"):
-                    problem = "a comma is missing" if self._peek() else "the file is cut short"
-                    raise BadLineError(self._line, f"this is not valid JSON: {problem}")
+    def values(self) -> Iterator[tuple[int, int, Any]]:
+        """Those at the top of the text, or the elements of an array there."""
+        while character := self._peek():
+            yield from self._elements() if character == "[" else [self._value()]
+
+    def elements_after(self, name: re.Pattern[str]) -> Iterator[tuple[int, int, Any]]:
+        if (match := name.search(self._text, self._position)) is None:
+            raise BadLineError(self._line, "write the name Items without escapes")
+        self._move_to(match.end())
+        return self._elements()
+
+    def _elements(self) -> Iterator[tuple[int, int, Any]]:
+        self._take("[")
+        if self._take("]"):
+            return
+        yield self._value()
+        while self._take(","):
+            yield self._value()
+        if not self._take("]"):
+            problem = "a comma is missing" if self._peek() else "the file is cut short"
+            raise BadLineError(self._line, f"this is not valid JSON: {problem}")
 
     def _peek(self) -> str:
         space = _SPACE.match(self._text, self._position)
@@ -130,9 +159,9 @@ class _Scanner:
         self._line += self._text.count("\n", self._position, position)
         self._position = position
 
-    def _value(self) -> tuple[int, Any]:
+    def _value(self) -> tuple[int, int, Any]:
         self._peek()
-        line = self._line
+        line, start = self._line, self._position
         try:
             value, end = self._decoder.raw_decode(self._text, self._position)
         except json.JSONDecodeError as error:
@@ -142,7 +171,7 @@ class _Scanner:
         except RecursionError:
             raise BadLineError(line, "this is nested too deeply") from None
         self._move_to(end)
-        return line, value
+        return line, start, value
 
 
 def _cause(error: json.JSONDecodeError) -> str:

@@ -19,10 +19,10 @@ from ...regions.errors import SetupError
 from ...regions.settings import suggest
 from ...regions.text_files import NotTextError, read_text
 from ..cluster import Cluster
-from ..connection import ClusterError
+from ..connection import ClusterError, Connection
 from ..plain import for_boto3, shown_item
 from .csv_items import TYPES, CsvItems
-from .json_items import json_entries
+from .json_items import JsonItems
 from .target import BadLineError, Entry, Target
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
@@ -45,9 +45,15 @@ def load_file(
     region: str | None,
     types: Sequence[str],
     encoding: str | None,
+    header_line: int | None,
 ) -> LoadReport:
     column_types = dict(map(_parse_type, types))
+    if len(column_types) < len(set(types)):
+        raise SetupError("--type gives one column two types; keep one")
     text = _text_of(path, encoding)
+    is_json = _is_json(path, text)
+    if is_json and (types or header_line):
+        raise SetupError(f"{'--type' if types else '--header-line'} is for CSV, and {path} is JSON")
     region = _region_to_write_in(cluster, table, region)
     client = cluster.client(region, retries={"total_max_attempts": MAX_ATTEMPTS})
     try:
@@ -61,15 +67,16 @@ def load_file(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as progress:
         try:
-            rows = None if _is_json(path, text) else CsvItems(text, target, column_types)
-            if column_types and not rows:
-                raise SetupError(f"--type is for CSV, and {path} is JSON, which has its own types")
-            entries = rows.entries() if rows else json_entries(text, target)
-            items = _checked(progress.track(entries, description="Checking"), target)
+            reader = (
+                JsonItems(text, target)
+                if is_json
+                else CsvItems(text, target, column_types, header_line)
+            )
+            items = _checked(progress.track(reader.entries(), description="Checking"), target)
         except BadLineError as error:
             raise SetupError(f"{path}:{error.line}: {error}") from None
         _write(client, table, items, progress)
-    return LoadReport(table, region, len(items), list(rows.notes()) if rows else [])
+    return LoadReport(table, region, len(items), list(reader.notes()))
 
 
 def _parse_type(given: str) -> tuple[str, str]:
@@ -84,9 +91,11 @@ def _parse_type(given: str) -> tuple[str, str]:
 
 
 def _text_of(path: Path, encoding: str | None) -> str:
+    if path.suffix.lower() in (".gz", ".zip", ".zst", ".xls", ".xlsx"):
+        raise SetupError(f"{path} is not a text file; unpack it, or save it as CSV")
     try:
         text = read_text(path, MAX_FILE_BYTES, encoding and codecs.lookup(encoding).name)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise SetupError(f"--encoding cannot be {encoding!r}; write one such as cp1252") from None
     except NotTextError as error:
         raise SetupError(f"{error}, or name its --encoding") from None
@@ -106,10 +115,10 @@ def _region_to_write_in(cluster: Cluster, table: str, wanted: str | None) -> str
     status = cluster.status(table)
     holders = [replica.region for each in status.tables for replica in each.replicas]
     if wanted is None:
-        asked = [each.name for each in status.regions if each.endpoint == cluster.endpoint]
+        asked = Connection(cluster.endpoint).own_region()
         if len(status.tables) > 1 and not asked:
             raise ClusterError(f"several regions have a table {table} of their own; add --region")
-        wanted = (asked or holders)[0]
+        wanted = asked or holders[0]
     if wanted not in holders:
         raise ClusterError(f"{table} has no replica in {wanted!r}; {suggest(wanted, holders)}")
     return wanted

@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from botocore.exceptions import ClientError
+
 from ...dynamodb.values import Item, same_item
 from ..assertions import MAX_SHOWN, lost_lines, unfinished, why_not_converged
 from ..describe import count
@@ -42,7 +44,11 @@ class ExpectItems:
         expected = {key_of(item): item for item in self.items}
         surprises = []
         for region in [self.region] if self.region else stage.regions:
-            found = {key_of(item): item for item in self._read(stage, region)}
+            try:
+                found = {key_of(item): item for item in self._read(stage, region)}
+            except ClientError as error:
+                surprises.append(f"{region} cannot be read: {error}")
+                continue
             lacking = [
                 f"{region} lacks {shown_item(self.table.keys.project(item))}"
                 for key, item in expected.items()

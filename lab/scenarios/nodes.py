@@ -5,6 +5,7 @@ YAML's own guesses at types are not used: they would turn `no` into false, and `
 
 import re
 import time
+import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ import yaml
 
 from ...dynamodb.values import Value, type_of
 from ...regions.errors import SetupError
-from ...regions.settings import parse_seconds, suggest
+from ...regions.settings import parse_duration, suggest
 from ...regions.text_files import read_text
 from ..plain import is_plain_number
 
@@ -68,6 +69,18 @@ class Node:
             seen.add(key.text())
         return pairs
 
+    def attributes(self) -> dict[str, "Node"]:
+        """YAML reads `{price: 9,50}` as a price of 9, and a name 50 with no value."""
+        for name, value in (pairs := self.pairs()):
+            if value._is_bare and not value.text():
+                raise name.error(
+                    f"{name.text()!r} has no value; write null, or put quotes around a value "
+                    "that holds a comma or a #, and a space after each colon"
+                )
+            if not name.text():
+                raise name.error("an attribute needs a name")
+        return {name.text(): value for name, value in pairs}
+
     def fields(
         self, required: Collection[str], optional: Collection[str] = ()
     ) -> dict[str, "Node"]:
@@ -89,7 +102,7 @@ class Node:
     def label(self) -> str:
         """Text for people, on one line."""
         words = " ".join(self.text().split())
-        if not words or not words.isprintable():
+        if not words or any(unicodedata.category(each) in ("Cc", "Cs") for each in words):
             raise self.error("expected some words, with no control characters")
         return words
 
@@ -118,7 +131,7 @@ class Node:
 
     def seconds(self, highest: float, lowest: float = 0) -> float:
         try:
-            seconds = parse_seconds(self.text())
+            seconds = parse_duration(self.text())
         except ValueError as cure:
             raise self.error(f"{self.text()!r} is not a duration; {cure}") from None
         if not lowest <= seconds <= highest:
@@ -130,7 +143,7 @@ class Node:
         if self.node.tag in _TAGS:
             return self._tagged_value()
         if self.is_mapping:
-            return {"M": {key.text(): value.value() for key, value in self.pairs()}}
+            return {"M": {name: value.value() for name, value in self.attributes().items()}}
         if isinstance(self.node, yaml.SequenceNode):
             return {"L": [each.value() for each in self.elements()]}
         text = self.text()
@@ -151,7 +164,7 @@ class Node:
 
     def key_value(self, kind: str) -> Value:
         """As a key attribute, whose type is known."""
-        if self.node.tag in _TAGS or not isinstance(self.node, yaml.ScalarNode):
+        if self.is_null or self.node.tag in _TAGS or not isinstance(self.node, yaml.ScalarNode):
             return self.value()
         if kind == "N" and not is_plain_number(self.text()):
             raise self.error(f"this key is a number, and {self.text()!r} is not a plain one")
@@ -208,6 +221,8 @@ def documents(path: Path) -> list[Node]:
         raise SetupError(
             f"{path}:{line}: YAML does not allow the character {text[error.position]!a}"
         ) from None
+    except (ValueError, OverflowError):
+        raise SetupError(f"{path} has a \\U escape that names no character") from None
     except RecursionError:
         raise SetupError(f"{path} is nested too deeply") from None
     for number, (node, depth) in enumerate(_all_nodes(roots)):

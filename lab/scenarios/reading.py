@@ -1,5 +1,6 @@
-"""Reads scenario files. Every mistake is found here, with its line, before anything runs."""
+"""Reads scenario files. A mistake in a name or a value is found here, before anything runs."""
 
+import difflib
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -11,6 +12,7 @@ from ...dynamodb.values import Item, normalize_item, type_of
 from ...regions.errors import SetupError
 from ...regions.settings import MAX_REGIONS, nearest, parse_name
 from ...storage.conditions import MAX_DELAY_S, MAX_DURATION_S, MAX_SKEW_S, MAX_STEPS
+from ..clients import aws_regions
 from ..cluster import Cluster
 from ..local.folder import DEFAULT_REGIONS
 from ..plain import shown_item, shown_name
@@ -81,20 +83,25 @@ def _scenario(root: Node, available: Sequence[str] | None) -> Scenario:
 def _regions(node: Node, available: Sequence[str] | None) -> list[str]:
     regions: list[str] = []
     for each in node.elements():
-        try:
-            name = (
-                each.choice(available, "a region of the cluster")
-                if available
-                else parse_name(each.text())
-            )
-        except ValueError as cure:
-            raise each.error(f"{each.text()!r} is not a region's name; {cure}") from None
+        name = each.choice(available, "a region of the cluster") if available else _new_region(each)
         if name in regions:
             raise each.error(f"{name} is listed twice")
         regions.append(name)
     if not 1 <= len(regions) <= MAX_REGIONS:
         raise node.error(f"list 1 to {MAX_REGIONS} regions")
     return regions
+
+
+def _new_region(node: Node) -> str:
+    """A throwaway cluster takes any name, but one that is nearly AWS's is a slip."""
+    try:
+        name = parse_name(node.text())
+    except ValueError as cure:
+        raise node.error(f"{node.text()!r} is not a region's name; {cure}") from None
+    real = aws_regions()
+    if name not in real and (meant := difflib.get_close_matches(name, real, n=1, cutoff=0.8)):
+        raise node.error(f"{name!r} is not a region of AWS; did you mean {meant[0]}?")
+    return name
 
 
 def _table(name: Node, body: Node) -> Table:
@@ -123,10 +130,8 @@ def _key_attribute(node: Node) -> KeyAttribute:
 def _attributes(node: Node, keys: KeySchema) -> Item:
     key_types = {each.name: each.type for each in keys.attributes}
     item = {
-        name.text(): value.key_value(key_types[name.text()])
-        if name.text() in key_types
-        else value.value()
-        for name, value in node.pairs()
+        name: value.key_value(key_types[name]) if name in key_types else value.value()
+        for name, value in node.attributes().items()
     }
     try:
         normalize_item(item)
@@ -204,7 +209,9 @@ class _StepReader:
         required, optional = _WRITE_FIELDS[kind]
         fields = body.fields(("region", *required), ("table", *optional, "fails"))
         write = self._write(kind, body, fields)
-        return actions.Writes(self._region(fields["region"]), [write], False, _failure(fields))
+        return actions.Writes(
+            self._region(fields["region"]), [write], False, _failure(fields, [write])
+        )
 
     def _transaction(self, _: str, body: Node) -> Step:
         fields = body.fields(("region", "writes"), ("fails",))
@@ -218,7 +225,9 @@ class _StepReader:
             writes.append(write)
         if not 1 <= len(writes) <= MAX_TRANSACTION_ITEMS:
             raise fields["writes"].error(f"list 1 to {MAX_TRANSACTION_ITEMS} writes")
-        return actions.Writes(self._region(fields["region"]), writes, True, _failure(fields))
+        return actions.Writes(
+            self._region(fields["region"]), writes, True, _failure(fields, writes)
+        )
 
     def _write(self, kind: Any, body: Node, fields: dict[str, Node]) -> actions.Write:
         table = self._table(body, fields)
@@ -333,9 +342,15 @@ def _only_pair(node: Node, kinds: Collection[str], what: str) -> tuple[str, Node
     return kind, pairs[0][1]
 
 
-def _failure(fields: dict[str, Node]) -> actions.Failure | None:
-    node = fields.get("fails")
-    return cast(Any, node.choice(("condition", "outage"), "a way to fail")) if node else None
+def _failure(
+    fields: dict[str, Node], writes: Sequence[actions.Write] = ()
+) -> actions.Failure | None:
+    if (node := fields.get("fails")) is None:
+        return None
+    failure = node.choice(("condition", "outage"), "a way to fail")
+    if failure == "condition" and not any(write.condition for write in writes):
+        raise node.error("there is no condition here that could fail; add an `if`")
+    return cast(actions.Failure, failure)
 
 
 def _condition(node: Node | None, keys: KeySchema) -> actions.Condition:

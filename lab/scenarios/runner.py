@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ...regions.errors import SetupError
 from ...regions.settings import Transport
+from ..borrowing import require_gateway, turn_on
 from ..cluster import Cluster
 from ..connection import ClusterError, NoClusterError
 from ..describe import fault_in_words
@@ -41,17 +42,23 @@ def running_cluster(endpoint: str | None) -> Cluster | None:
     """None, if no cluster was named and none answers at the default endpoint."""
     cluster = Cluster(endpoint)
     try:
-        faults = cluster.status().faults
+        require_gateway(cluster)
     except NoClusterError:
         if endpoint:
             raise
         return None
-    if faults:
-        raise SetupError(
-            f"the cluster at {cluster.endpoint} has a fault, which would change the outcome "
-            f"({fault_in_words(faults[0])}); run `globaltables heal` first"
-        )
     return cluster
+
+
+@contextmanager
+def borrowed(cluster: Cluster) -> Iterator[None]:
+    with turn_on(cluster, says_so=True):
+        if faults := cluster.faults().faults:
+            raise SetupError(
+                f"the cluster at {cluster.endpoint} has a fault, which would change the outcome "
+                f"({fault_in_words(faults[0])}); run `globaltables heal` first"
+            )
+        yield
 
 
 def read_all(files: Sequence[str], cluster: Cluster | None) -> list[Scenario]:

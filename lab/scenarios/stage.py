@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ...dynamodb.keys import KeySchema
 from ...dynamodb.values import Item
-from ..cleaning import delete_tables
+from ..borrowing import delete_tables, heal_all
 from ..clients import NO_RETRIES
 from ..cluster import Cluster, table_request
 from ..plain import for_boto3
@@ -77,7 +77,7 @@ class Stage:
                 self._create(table)
             yield
         finally:
-            self.cluster.heal()
+            heal_all(self.cluster)
             if not keep:
                 delete_tables(self.cluster, self.tables)
 

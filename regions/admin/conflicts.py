@@ -36,6 +36,8 @@ class Conflicts(TableFilter):
             raise ValueError("a key needs its table")
         if self.sort_key is not None and self.partition_key is None:
             raise ValueError("a sort key needs its partition key")
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("`since` is later than `until`; swap them")
         if self.after is not None:
             place_in(self.after)
 

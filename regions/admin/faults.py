@@ -187,14 +187,17 @@ class FaultRoutes:
         for link in _links_of(named):
             self._link(link.origin, link.destination)
         kept = await self._kept_by([fault.keeper for fault in named])
+        now_us = system_clock_us()
         # What was healed or replaced meanwhile is someone's later word.
         taken = {each.slot for each in kept.faults if each not in request.faults}
         standing = {
-            each.slot
-            for each in request.faults
-            if each in kept.faults or each.until_us <= system_clock_us()
+            each.slot for each in request.faults if each in kept.faults or each.until_us <= now_us
         }
-        back = [each for each in request.replaced if each.slot in standing - taken]
+        back = [
+            each
+            for each in request.replaced
+            if each.slot in standing - taken and each.until_us > now_us
+        ]
         await self._change(add=back, remove=request.faults)
         return FaultReport(_links_of(request.faults), request.faults)
 

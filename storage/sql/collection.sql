@@ -4,13 +4,18 @@ SELECT DISTINCT local_id FROM shards, LATERAL (
 ) AS any_tombstone;
 
 -- name: tombstones
-SELECT number, partition_hash, sort_key FROM tombstones
-WHERE (local_id, shard, replica) = ($1, $2, $3) AND number <= $4
+-- Up to $6 with numbers above $4 and up to $5. One that is stamped later than $7 stays, or a skewed
+-- clock would raise the shard's floor, and so stamp all its keys' writes in the future.
+SELECT number, partition_hash, sort_key FROM tombstones AS noted
+WHERE (local_id, shard, replica) = ($1, $2, $3) AND number > $4 AND number <= $5 AND NOT coalesce((
+    SELECT timestamp_us > $7 AND (replica, number) = ($3, noted.number) FROM items
+    WHERE (local_id, shard, partition_hash, sort_key) = ($1, $2, noted.partition_hash, noted.sort_key)
+), false)
 ORDER BY number
-LIMIT $5;
+LIMIT $6;
 
 -- name: forget_tombstones
-DELETE FROM tombstones WHERE (local_id, shard, replica) = ($1, $2, $3) AND number <= $4;
+DELETE FROM tombstones WHERE (local_id, shard, replica) = ($1, $2, $3) AND number = ANY ($4);
 
 -- name: shards_with_old_entries
 SELECT local_id, shard FROM shards

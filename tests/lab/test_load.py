@@ -35,6 +35,23 @@ SAME_ITEMS = {
     "scan.json": json.dumps({"Items": ITEMS, "Count": 2}, indent=2),
 }
 MISTAKES = [
+    (
+        "csv",
+        "Sorted by, pk, sk\n\npk,sk,v\na,1,x",
+        "1: both this line and line 3 could be the header",
+    ),
+    (
+        "csv",
+        "PK,SK\na,1\npk,sk\nb,2",
+        "1: no header names the table's key pk; did you mean to call PK",
+    ),
+    ("csv", "pk,sk\na,1\n\ufeffpk,sk", "3: this line repeats the header"),
+    ("json", '{"Pk": "a", "sk": 1, "Items": []}', "1: the item lacks its key pk; it has Pk"),
+    (
+        "json",
+        '{"Count": 2,\n"Items": [\n{"pk": "a", "sk": 1},\n{"pk": "b"}]}',
+        "4: the item lacks its key sk",
+    ),
     ("csv", "PK,sk\na,1", "1: no header names the table's key pk; did you mean to call PK that?"),
     ("csv", "pk,sk\na,1\nb,007", "3: sk is a number, so 007 would lose its zeros"),
     ("csv", "pk;sk\na;1,5", "2: sk is a number, and '1,5' is not"),
@@ -71,10 +88,10 @@ MISTAKES = [
 
 @pytest.fixture
 def load(direct, tmp_path):
-    def into(table, name, content, types=(), region=None, encoding=None):
+    def into(table, name, content, types=(), region=None, encoding=None, header_line=None):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_file(direct.cluster, table, path, region, types, encoding)
+        return load_file(direct.cluster, table, path, region, types, encoding, header_line)
 
     return into
 
@@ -114,6 +131,17 @@ def test_a_column_is_text_unless_its_type_is_given(direct, load):
     assert scanned(direct, table) == [
         item("a", **texts | {"count": 12, "on": True, "data": b"\0\1"})
     ]
+
+
+def test_an_odd_header_is_read_whole(direct, load):
+    table, text = direct.local_table(), 'By:,pk\n"unit\nprice","a, b",pk\n1, x,pk'
+    load(table, "a.csv", text, header_line=2)
+    assert scanned(direct, table) == [item("pk", **{"unit\nprice": "1", "a, b": " x"})]
+
+
+def test_a_row_of_totals_is_pointed_out(direct, load):
+    (note,) = load(direct.local_table(), "a.csv", "pk,n\na,1\nTotal,1\n\n", ["n=number"]).notes
+    assert note.startswith("Line 3 looks like a total")
 
 
 def test_json_keeps_every_digit_and_every_type(direct, load):

@@ -13,12 +13,20 @@ DIRTY_TESTS = """
 import boto3
 import pytest
 
+@pytest.fixture(scope="module")
+def lasting(global_tables_cluster, worker_id):
+    table = global_tables_cluster.create_table(worker_id, "id", regions=["us-east-1"])["us-east-1"]
+    yield table
+    table.delete()
+
 @pytest.mark.parametrize("attempt", range(4))
-def test_leaves_a_mess(global_tables, attempt):
+def test_leaves_a_mess(global_tables, lasting, monkeypatch, attempt):
+    monkeypatch.undo()
+    lasting.put_item(Item={"id": "a"})
     assert global_tables.faults().faults == []
     global_tables.assert_no_lost_writes()
     tables = global_tables.create_table("orders", "id", regions=["us-east-1", "eu-west-1"])
-    own_client = boto3.resource("dynamodb", "eu-west-1")
+    own_client = boto3.resource("dynamodb")
     assert own_client.meta.client.meta.endpoint_url == global_tables.endpoint
     assert own_client.Table("orders").scan()["Items"] == []
     tables["us-east-1"].update(DeletionProtectionEnabled=True)
@@ -26,7 +34,7 @@ def test_leaves_a_mess(global_tables, attempt):
         for table in tables.values():
             table.put_item(Item={"id": "a"})
     global_tables.wait()
-    assert len(global_tables.conflicts()) == 1
+    assert len(global_tables.conflicts()) == len(global_tables.conflicts(limit=1)) == 1
     global_tables.pause("us-east-1", "eu-west-1")
     tables["us-east-1"].put_item(Item={"id": "held"})
     global_tables.outage("eu-west-1")

@@ -109,7 +109,11 @@ def test_the_command_exits_1_writes_junit_and_spares_the_users_table(direct, tmp
 
     before = direct.cluster.status().tables
     file.write_text(f"{OPENING}- isolate: eu-wset-1")
-    assert f"{file}:5:" in refusal("run", "lost-increment", file, "--keep", *options)
+    both = ("run", "lost-increment", file, "--keep", *options)
+    assert f"{file}:5:" in refusal(*both, "--junit", results)
+    assert not results.exists()
+    assert "would overwrite" in refusal(*both, "--junit", file)
+    assert "name the cluster's gateway" in refusal(*both, "--endpoint", direct.config.endpoints[US])
     assert direct.cluster.status().tables == before
     direct.cluster.skew(US, "5s")
     assert "run `globaltables heal` first" in refusal("run", "lost-increment", *options)
@@ -137,6 +141,11 @@ def test_the_command_exits_1_writes_junit_and_spares_the_users_table(direct, tmp
         ("- expect: {lost_writes: 0, region: us-east-1}", "'region' is not a key here"),
         ("- update: {region: us-east-1, key: {id: a}, add: {v: 010}}", "no leading zero"),
         ("- update: {region: us-east-1, key: {id: a}, set: {id: b}}", "part of the key"),
+        ("- expect: {item: {id: a, balance: 1,000}}", "'000' has no value"),
+        ("- expect: {item: {id: a, m: {v:5}}}", "'v:5' has no value"),
+        ("- expect: {absent: {id: null}}", "DynamoDB would refuse"),
+        ("- skew: {region: us-east-1, by: 800}", "add a unit, as in 800ms"),
+        ("- delete: {region: us-east-1, key: {id: a}, fails: condition}", "add an `if`"),
         ("- wait: 5s", "not for a time"),
         ("\t- wait", "use spaces, not tabs"),
     ],
@@ -145,6 +154,15 @@ def test_a_mistake_names_its_file_and_line(read, step, message):
     with pytest.raises(SetupError, match=r"test\.yaml:6: ") as mistake:
         read(f"{OPENING}{PUT}{step}\n")
     assert message in str(mistake.value)
+
+
+def test_a_region_that_is_nearly_awss_is_a_slip_even_for_a_throwaway_cluster(tmp_path):
+    file = tmp_path / "it.yaml"
+    file.write_text(OPENING.replace(EU, "moon") + PUT)
+    assert read_scenarios(str(file), None)[0].regions == [US, "moon"]
+    file.write_text(OPENING.replace(EU, "eu-wset-1") + PUT)
+    with pytest.raises(SetupError, match=r"it\.yaml:1: .* did you mean eu-west-1"):
+        read_scenarios(str(file), None)
 
 
 def test_identifiers_are_never_retyped(read):

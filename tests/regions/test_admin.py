@@ -80,6 +80,17 @@ def test_no_parameter_is_ignored_and_no_other_site_is_obeyed(direct):
     assert not direct.link(US, EU).paused
 
 
+@pytest.mark.parametrize("year", ["0001", "1970"])
+def test_lifting_a_fault_brings_back_none_that_has_ended(direct, year):
+    link = {"origin": US, "destination": EU}
+    (fault,) = admin(direct, "POST", "faults/pause", json=link).json()["faults"]
+    ended = fault | {"until": f"{year}-01-01T00:00:00.000000Z"}
+    assert admin(
+        direct, "POST", "faults/lift", json={"faults": [fault], "replaced": [ended]}
+    ).is_success
+    assert admin(direct, "GET", "faults").json() == {"faults": [], "unreachable": []}
+
+
 def test_openapi_describes_the_answers(direct):
     document = admin(direct, "GET", "openapi.json").json()
     answer = document["paths"]["/_admin/v1/status"]["get"]["responses"]["200"]

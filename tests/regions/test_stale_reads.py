@@ -1,4 +1,4 @@
-from support import US
+from support import EU, US
 from support.running import index, item, values
 
 
@@ -34,3 +34,13 @@ def test_every_eventually_consistent_read_is_stale_until_wait_returns(deploy):
     assert (found(), found(ConsistentRead=True)) == ({"first"}, {"second"})
     together = client.transact_get_items(TransactItems=[{"Get": {"TableName": table, "Key": key}}])
     assert together["Responses"] == [{"Item": item("a", v="second")}]
+
+
+def test_a_step_can_be_read_when_it_returns(deploy):
+    regions = deploy(environment={"GLOBALTABLES_STALE_READS": "300ms"})
+    regions.start(US, EU)
+    table = regions.global_table()
+    regions.cluster.pause(US, EU)
+    regions.put(US, table, "a")
+    regions.cluster.step(US, EU)
+    assert regions.get(EU, table, "a") == item("a")

@@ -1,5 +1,7 @@
 """With a log that is kept for one second: what goes, what must stay, and who still catches up."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from support import AP, EU, REGIONS, US, topics
@@ -81,3 +83,17 @@ def test_a_region_that_was_away_for_longer_than_the_log_takes_a_snapshot(request
     assert regions.keys(EU, table) == {"changed", "untouched", "new", "its own"}
     assert regions.get(EU, table, "changed") == item("changed", v=2)
     assert regions.cluster.verify().equal
+
+
+def test_a_delete_by_a_skewed_clock_moves_no_other_keys_time(deploy):
+    regions = deploy(regions=[US], environment=BRIEF)
+    regions.start(US)
+    table = regions.local_table(sort="N")
+    with regions.cluster.skew(US, "1h"):
+        regions[US].delete_item(TableName=table, Key=item("a", sk=1))
+    regions[US].delete_item(TableName=table, Key=item("a", sk=2))
+    eventually(lambda: tombstones(regions, US) < 2)
+    regions.put(US, table, "a", sk=3)
+    stamp = regions.cluster.history(table, "a", 3).current[US].time
+    assert datetime.fromisoformat(stamp) <= datetime.now(UTC)
+    assert regions.count_rows(US, "tombstones WHERE number = 1") == [1]

@@ -7,6 +7,7 @@ from botocore.exceptions import ReadTimeoutError
 
 from globaltables.lab import ClusterError, WaitTimeoutError
 from globaltables.lab.clients import NO_RETRIES
+from globaltables.replicator.gaps import MAX_HELD_BYTES
 from globaltables.storage.conditions import Conditions, Fault
 from globaltables.storage.versions import Write
 from support import AP, EU, US
@@ -86,6 +87,18 @@ def test_no_change_beats_its_delay_and_one_key_keeps_its_order(either):
     assert min(lag_of(cluster, table, key, EU) for key in range(20)) >= timedelta(seconds=0.3)
     received = [each for each in cluster.history(table, "hot").events if each.region == EU]
     assert [each.write.item for each in received] == [item("hot", v=n) for n in range(20)]
+
+
+def test_delayed_records_that_do_not_fit_in_memory_come_from_the_feed_and_no_sooner(direct):
+    cluster, table = direct.cluster, direct.global_table([US, EU])
+    keys = [str(number) for number in range(MAX_HELD_BYTES // 400_000 + 5)]
+    with cluster.delay(US, EU, "1h"):
+        direct.put_all(US, table, [item(key, padding="x" * 400_000) for key in keys])
+        direct.put(US, other := direct.global_table([US, EU]), "a")
+        cluster.delay(US, EU, 0, table=other)
+        direct.wait(other)
+        assert direct.link(US, EU, table).pending == len(keys)
+    cluster.assert_converged()
 
 
 def test_jitter_fills_its_range_and_adds_to_the_lag():
@@ -227,6 +240,8 @@ def test_lag_is_on_every_link_and_is_no_fault(deploy):
     ("call", "message"),
     [
         (lambda it, _: it.delay(US, EU, "800msec"), "did you mean 800ms"),
+        (lambda it, _: it.delay(US, EU, "800"), "add a unit"),
+        (lambda it, table: it.create_table(table, "id", regions=[EU]), "already"),
         (lambda it, _: it.delay(US, EU, -1), "the delay must be from 0"),
         (lambda it, _: it.delay(US, EU, float("nan")), "cannot be sent"),
         (lambda it, _: it.drop(US, EU, share=50), "the share must be from 0 to 1"),

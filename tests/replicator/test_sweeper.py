@@ -60,3 +60,12 @@ def test_a_silent_peer_holds_up_expiry_only_for_a_while_and_a_paused_one_not_at_
         assert await left_after_a_sweep() == set()
 
     with_store(database, check, clock_us=clock)
+
+
+def test_items_expire_behind_a_delay_while_the_peer_keeps_writing(direct):
+    table = direct.global_table([US, EU])
+    direct.set_time_to_live(US, table)
+    direct.cluster.delay(EU, US, "2s")
+    direct.put(EU, table, "busy")
+    direct.put(US, table, "old", expires=int(time.time()) - 1)
+    eventually(lambda: direct.put(EU, table, "busy") or not direct.get(US, table, "old"))
