@@ -8,26 +8,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import Route
 
-from ..dynamodb.errors import DynamoDBError, ResourceInUseError
-from ..dynamodb.keys import Key, KeySchema
-from ..dynamodb.values import Item, encode_item
+from ..dynamodb.errors import ResourceInUseError
 from ..replicator import messages
 from ..replicator.applier import item_id_of
 from ..replicator.backfill import serve_snapshot
 from ..replicator.departures import inherit_conflicts
-from ..replicator.inquiry import BAD_KEY, NO_SUCH_TABLE
 from ..replicator.membership import NAME_TAKEN, NO_SUCH_REPLICA, Membership
 from ..replicator.peers import Peers
-from ..replicator.reports import StepReport
-from ..replicator.stepping import StepRefusedError, step
 from ..storage import conflicts, digests
-from ..storage.conditions import Fault
-from ..storage.history import LocalHistory, read_history
 from ..storage.local_writes import Found, Rewrite
 from ..storage.status import RegionStatus, region_status, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, is_stranded
 from ..streams import feed
+from .peer_lab import LabHandlers
 from .routes import JsonRoute, LineStream
 
 
@@ -40,7 +34,6 @@ class PeerApi:
         self._peers = peers
         self._membership = Membership(store, peers)
         self._stopping = stopping
-        self._stepping = asyncio.Lock()  # or two steps would pick the same change
 
     def routes(self) -> list[Route]:
         handlers = {
@@ -56,12 +49,7 @@ class PeerApi:
             "rewrite": self._rewrite,
             "conflicts": self._conflicts,
             "hand-over": self._hand_over,
-            "faults": self._faults,
-            "heal": self._heal,
-            "step": self._step,
-            "catch-up": self._catch_up,
-            "search": self._search,
-            "history": self._history,
+            **LabHandlers(self._store, self._peers).by_route(),
         }
         return [
             JsonRoute("POST", f"/_peer/v1/{name}", handler).route(self._check_addressee)
@@ -154,54 +142,6 @@ class PeerApi:
         await self._staying(request.replica)  # or it may have handed over its own already
         return messages.HandOverReply(last)
 
-    async def _faults(self, request: messages.FaultsRequest) -> list[Fault]:
-        if request.add or request.remove:
-            await self._store.faults.change(request.add, request.remove)
-        return list((await self._store.faults.current()).faults)
-
-    async def _heal(self, request: messages.HealRequest) -> bool:
-        await self._store.faults.heal(request.origin, request.table)
-        return True
-
-    async def _step(self, request: messages.StepRequest) -> StepReport:
-        try:
-            async with self._stepping:
-                report = await step(self._store, self._peers[request.origin], request)
-        except StepRefusedError as error:
-            raise HTTPException(409, str(error)) from None
-        await self._catch_up(messages.CatchUpRequest())
-        return report
-
-    async def _catch_up(self, request: messages.CatchUpRequest) -> bool:
-        if self._store.past:
-            await self._store.past.catch_up()
-        return True
-
-    async def _search(self, request: messages.SearchRequest) -> conflicts.Found:
-        await self._store.catalog.refresh()
-        tables, key = list(self._store.catalog.tables()), (None, None)
-        if request.table:
-            tables = [await self._named(request.table)]
-        if request.key:
-            _, located = _locate(tables[0], request.key, may_lack_sort_key=True)
-            key = located.partition_hash, located.sort_key or None
-        return await conflicts.search_conflicts(
-            self._store.database, tables, key, request.after, request.before_us, request.limit
-        )
-
-    async def _history(self, request: messages.HistoryRequest) -> LocalHistory:
-        table = await self._named(request.table)
-        key, located = _locate(table, request.key, may_lack_sort_key=False)
-        database = self._store.database
-        return await read_history(database, table, located, encode_item(key), request.limit)
-
-    async def _named(self, name: str) -> Table:
-        await self._store.catalog.refresh()
-        table = self._store.catalog.named(name)
-        if table is None:
-            raise HTTPException(NO_SUCH_TABLE, f"it has no table called {name}")
-        return table
-
     async def _staying(self, replica: str) -> Table:
         table = await self._table(replica)
         if table.state is not State.ACTIVE:
@@ -216,22 +156,3 @@ class PeerApi:
                 NO_SUCH_REPLICA, f"its database does not hold the replica {replica}"
             )
         return table
-
-
-def _locate(table: Table, given: messages.PlainKey, *, may_lack_sort_key: bool) -> tuple[Item, Key]:
-    keys = table.definition.keys
-    if given.sort is not None and keys.sort is None:
-        raise HTTPException(
-            BAD_KEY, f"{table.name} has no sort key; give only {keys.partition.name}"
-        )
-    if given.sort is None and keys.sort and not may_lack_sort_key:
-        raise HTTPException(
-            BAD_KEY, f"{table.name} has the sort key {keys.sort.name}; give that too"
-        )
-    schema = KeySchema(keys.partition) if given.sort is None else keys
-    try:
-        parts = zip(schema.attributes, (given.partition, given.sort or ""), strict=False)
-        key = {attribute.name: attribute.value_in(text) for attribute, text in parts}
-        return key, schema.parse_key(key)
-    except DynamoDBError as error:
-        raise HTTPException(BAD_KEY, str(error)) from None

@@ -118,13 +118,13 @@ class Get:
 
     def run(self, stage: Stage) -> Result:
         def call() -> str:
-            return shown_item(read_item(stage, self.region, self.table, self.key))
+            return shown_item(fetch_item(stage, self.region, self.table, self.key))
 
         title = Result(f"get {self.table} {shown_item(self.key)}", self.region)
         return _attempt(call, title, self.fails)
 
 
-def read_item(stage: Stage, region: str, table: str, key: Item) -> Item | None:
+def fetch_item(stage: Stage, region: str, table: str, key: Item) -> Item | None:
     request = {"TableName": stage.real(table), "Key": for_boto3(key), "ConsistentRead": True}
     item = stage.client(region).get_item(**request).get("Item")
     return item and from_boto3(item)

@@ -9,7 +9,7 @@ from ...dynamodb.values import Item, same_item
 from ..assertions import MAX_SHOWN, lost_lines, unfinished, why_not_converged
 from ..describe import count
 from ..plain import from_boto3, shown_item
-from .actions import read_item
+from .actions import fetch_item
 from .stage import Result, Stage, Table
 
 POLL_S = 0.05
@@ -64,7 +64,7 @@ class ExpectItems:
 
     def _read(self, stage: Stage, region: str) -> list[Item]:
         if self.key is not None:
-            item = read_item(stage, region, self.table.name, self.key)
+            item = fetch_item(stage, region, self.table.name, self.key)
             return [item] if item else []
         scan = stage.client(region).get_paginator("scan")
         pages = scan.paginate(TableName=stage.real(self.table.name), ConsistentRead=True)
