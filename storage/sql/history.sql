@@ -4,8 +4,9 @@
 -- The latest $6, newest first, ending with the one that reaches $7 bytes. The log is searched for
 -- the key $5 from its end: an index by key would cost every write, for a question that is rare.
 SELECT at_us, action, replica, number, timestamp_us, image, found FROM (
-    SELECT *, count(*) OVER () AS found,
-        sum(bytes) OVER (ORDER BY at_us DESC, turn DESC, number DESC ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before
+    SELECT *, count(*) OVER () AS found, sum(bytes) OVER (
+        ORDER BY at_us DESC, turn DESC, number DESC ROWS UNBOUNDED PRECEDING
+    ) - bytes AS bytes_before
     FROM (
         (
             SELECT committed_at_us AS at_us, sequence AS turn, CASE
