@@ -33,10 +33,11 @@ class Inbox:
         """
         runs = group_by_source(self._dropped_and_doubled(records))
         while runs:
-            if self.is_paused:
-                await self._store.faults.wait_until_open(self._origin)
             for source in [source for source in runs if source in self.gaps]:
                 self.gaps.hold(source, runs.pop(source))
+            # After that, or a gap found meanwhile would fetch what is already in hand.
+            if self.is_paused:
+                await self._store.faults.wait_until_open(self._origin)
             rests, runs = await self._applier.apply(runs, self._way), {}
             for source, rest in rests.items():
                 if rest.is_held and self.is_paused:

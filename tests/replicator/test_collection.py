@@ -97,3 +97,19 @@ def test_a_delete_by_a_skewed_clock_moves_no_other_keys_time(deploy):
     stamp = regions.cluster.history(table, "a", 3).current[US].time
     assert datetime.fromisoformat(stamp) <= datetime.now(UTC)
     assert regions.count_rows(US, "tombstones WHERE number = 1") == [1]
+
+
+def test_records_that_a_pause_holds_are_applied_though_their_log_has_gone(deploy):
+    regions = deploy(environment={"GLOBALTABLES_RETENTION_LOG": "4s"})
+    regions.start(US, EU)
+    table = regions.global_table()
+    regions.cluster.isolate(EU)
+    for region in (US, EU):
+        regions.put(region, table, "a", by=region)
+    regions.cluster.heal(EU, US)  # so that a snapshot from there would show no trace of its write
+    eventually(lambda: regions.get(US, table, "a") == item("a", by=EU))
+    eventually(lambda: regions.count_rows(US, "changes") == [0])
+    regions.cluster.heal()
+    regions.wait()
+    link = regions.link(US, EU)
+    assert (link.applied.feed, link.conflicts) == (1, 1)
