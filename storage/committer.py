@@ -69,10 +69,9 @@ class Committer:
         budget: int,
     ) -> Batch:
         shard_ids = sorted({shard for mutation in mutations for shard in mutation.shards()})
-        columns = zip(*shard_ids, strict=True)
-        rows = await connection.fetch(_SQL["lock_shards"], *columns, self._clock_us())
+        rows = await connection.fetch(_SQL["lock_shards"], *zip(*shard_ids, strict=True))
         shards = {(row[0], row[1]): Shard(*row[:-1]) for row in rows}
-        skew_s = rows[0]["skew_s"] if rows else 0
+        skew_s, skew_until_us = rows[0]["skew"] if rows else (0, 0)
 
         items: dict[ItemId, StoredItem] = {}
         if item_ids:
@@ -82,7 +81,7 @@ class Committer:
             items = {item_ids[row[1]]: StoredItem(Write(*row[2:-1]), row[-1]) for row in rows}
 
         batch = Batch(self._clock_us(), shards, items)
-        batch.skew_us = round(skew_s * 1e6)
+        batch.skew_us = round(skew_s * 1e6) if skew_until_us > batch.now_us else 0
         if any(mutation.from_peer for mutation in mutations):
             # Read here, so that no write made after a pause can slip through a cached answer.
             batch.conditions = await self._faults.current(connection)

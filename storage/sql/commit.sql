@@ -3,8 +3,8 @@
 -- name: lock_shards
 -- The arrays are sorted, and the join locks in their order, so batches cannot deadlock.
 SELECT locked.*, coalesce((
-    SELECT amount FROM link_faults WHERE kind = 'skew' AND coalesce(until_us > $3, true)
-), 0) AS skew_s
+    SELECT ARRAY[amount, coalesce(until_us::float8, 'Infinity')] FROM link_faults WHERE kind = 'skew'
+), '{0, 0}') AS skew
 FROM unnest($1::integer[], $2::smallint[]) AS wanted (local_id, shard),
 LATERAL (
     SELECT * FROM shards WHERE local_id = wanted.local_id AND shard = wanted.shard FOR UPDATE

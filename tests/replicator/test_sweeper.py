@@ -53,7 +53,7 @@ def test_a_silent_peer_holds_up_expiry_only_for_a_while_and_a_paused_one_not_at_
             return {each["pk"]["S"] for each in found["Items"]}
 
         assert await left_after_a_sweep() == {"ours", "theirs"}
-        await store.faults.change(add=[Fault("pause", EU, US, table="table")])
+        await store.faults.change(add=[Fault("pause", EU, US)])
         assert await left_after_a_sweep() == {"theirs"}
         await store.faults.heal(EU)
         clock.now_s += PEER_GRACE_S

@@ -89,7 +89,7 @@ def test_versions_rise_while_the_clock_runs_backwards(database):
 
     with_store(database, write, clock_us=itertools.count(1000, -100).__next__)
     rows = sql(database, "SELECT timestamp_us FROM changes ORDER BY sequence")
-    assert [row[0] - rows[0][0] for row in rows] == [0, 1, 2]
+    assert [row[0] for row in rows] == [900, 901, 902]
 
 
 def test_a_table_that_another_process_dropped_takes_no_reads_or_writes(database):
