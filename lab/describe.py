@@ -1,8 +1,9 @@
 """Faults, lost writes and histories in words, for the terminal and for failed assertions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
+from rich.text import Text
 
 from ..dynamodb.values import Item
 from ..replicator.reports import ConflictReport, WriteReport
@@ -23,14 +24,20 @@ def duration(seconds: float) -> str:
     return f"{round(seconds * 1000, 3):g}ms" if seconds < 1 else f"{round(seconds, 3):g}s"
 
 
-def columns(rows: Iterable[Sequence[str]], indent: str = "  ") -> list[str]:
-    table = list(rows)
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+def aligned(rows: Iterable[Sequence[str | Text]], indent: str = "") -> Iterator[Text]:
+    """Never cuts or wraps a cell, so that the output stays good for grep."""
+    table = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*table, strict=True)]
+    for row in table:
+        line = Text(indent)
+        for cell, width in zip(row, widths, strict=True):
+            line.append(cell).append(" " * (width + 2 - cell_len(cell.plain)))
+        line.rstrip()
+        yield line
 
-    def padded(cell: str, width: int) -> str:
-        return cell + " " * (width - cell_len(cell))
 
-    return [indent + "  ".join(map(padded, row, widths)).rstrip() for row in table]
+def columns(rows: Iterable[Sequence[str]]) -> list[str]:
+    return [line.plain for line in aligned(rows, indent="  ")]
 
 
 def fault_in_words(fault: Fault) -> str:
@@ -50,8 +57,12 @@ def fault_in_words(fault: Fault) -> str:
             words = f"The clock of {place} is {duration(abs(skew_s))} {way}"
         case "outage":
             words = f"Outage in {place}: calls {'hang' if fault.hangs else 'get a 500'}"
-    words += f", for table {fault.table}" if fault.table else ""
-    return words + (f", until {fault.until}" if fault.until else "")
+    return words + scope_in_words(fault)
+
+
+def scope_in_words(fault: Fault) -> str:
+    table = f", for table {fault.table}" if fault.table else ""
+    return table + (f", until {fault.until}" if fault.until else "")
 
 
 def written(write: WriteReport, key: Item) -> str:

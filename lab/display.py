@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 
 import msgspec
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -23,7 +22,7 @@ from ..replicator.reports import (
     WaitReport,
 )
 from ..storage.times import microseconds_in
-from .describe import arrow, conflict_lines, count, duration, fault_in_words, written
+from .describe import aligned, arrow, conflict_lines, count, duration, fault_in_words, written
 from .plain import shown_item
 
 # Names and keys are users' text, so nothing is read as markup.
@@ -33,14 +32,7 @@ _NO_SKEW_US = 1000  # a write that follows another in the same commit is stamped
 
 
 def show_columns(rows: Iterable[Sequence[str | Text]], indent: str = "") -> None:
-    """Never cuts or wraps a cell, so that the output stays good for grep."""
-    table = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*table, strict=True)]
-    for row in table:
-        line = Text(indent)
-        for cell, width in zip(row, widths, strict=True):
-            line.append(cell).append(" " * (width + 2 - cell_len(cell.plain)))
-        line.rstrip()
+    for line in aligned(rows, indent):
         console.print(line)
 
 

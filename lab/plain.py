@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ..dynamodb.keys import KeySchema
 from ..dynamodb.values import Item, Value
+from ..regions.settings import nearest
 
 MAX_SHOWN_CHARACTERS = 200
 
@@ -16,6 +18,15 @@ _BARE_NAME = re.compile(r"[\w.#-]+")
 def is_plain_number(text: str) -> bool:
     """As JSON has it. 007 is not one: as a number it would lose its zeros."""
     return re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?", text) is not None
+
+
+def why_key_is_missing(item: Item, keys: KeySchema) -> str | None:
+    for attribute in keys.attributes:
+        if attribute.name not in item:
+            similar = nearest(attribute.name, item)
+            hint = f"; it has {shown_name(similar)}" if similar else ""
+            return f"the item lacks its key {shown_name(attribute.name)}{hint}"
+    return None
 
 
 def for_boto3(item: Item) -> Item:

@@ -15,7 +15,8 @@ from ..replicator.backfill import serve_snapshot
 from ..replicator.departures import inherit_conflicts
 from ..replicator.membership import NAME_TAKEN, NO_SUCH_REPLICA, Membership
 from ..replicator.peers import Peers
-from ..storage import conflicts, digests
+from ..storage import digests
+from ..storage.conflicts import ConflictRecord, read_conflicts
 from ..storage.local_writes import Found, Rewrite
 from ..storage.status import RegionStatus, region_status, replica_statuses
 from ..storage.store import Store
@@ -130,11 +131,9 @@ class PeerApi:
         )
         return sum(counts)
 
-    async def _conflicts(
-        self, request: messages.ConflictsRequest
-    ) -> list[conflicts.ConflictRecord]:
+    async def _conflicts(self, request: messages.ConflictsRequest) -> list[ConflictRecord]:
         table = await self._table(request.replica)
-        return await conflicts.read_conflicts(self._store.database, table, request.after)
+        return await read_conflicts(self._store.database, table, request.after)
 
     async def _hand_over(self, request: messages.HandOverRequest) -> messages.HandOverReply:
         table = await self._staying(request.replica)

@@ -61,10 +61,12 @@ class LabHandlers:
         return True
 
     async def _search(self, request: messages.SearchRequest) -> conflicts.Found:
-        await self._store.catalog.refresh()
-        tables, key = list(self._store.catalog.tables()), (None, None)
         if request.table:
             tables = [await self._named(request.table)]
+        else:
+            await self._store.catalog.refresh()
+            tables = list(self._store.catalog.tables())
+        key = None, None
         if request.key:
             _, located = _locate(tables[0], request.key, may_lack_sort_key=True)
             key = located.partition_hash, located.sort_key or None

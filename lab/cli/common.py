@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from ...regions.settings import parse_option, parse_seconds
 from .. import display
 from ..connection import ENDPOINT_VARIABLE
 
@@ -32,10 +31,6 @@ Endpoint = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 TableName = Annotated[str | None, option("NAME", "Only this table.")]
 Region = Annotated[str, typer.Argument(metavar="REGION")]
-
-
-def seconds(name: str, text: str) -> float:
-    return parse_option(name, text, parse_seconds)
 
 
 def answer(

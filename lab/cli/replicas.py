@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from ...regions.settings import parse_option, parse_seconds
 from ...replicator.reports import WaitReport
 from .. import display
 from ..cluster import Cluster, WaitTimeoutError
 from ..connection import DEFAULT_ENDPOINT
-from .common import AsJson, Endpoint, Region, TableName, answer, option, seconds
+from .common import AsJson, Endpoint, Region, TableName, answer, option
 
 app = typer.Typer()
 
@@ -31,7 +32,7 @@ def wait(
     """Wait until all earlier writes are everywhere. Exits 1 on time-out."""
     report = WaitReport(caught_up=True, waiting_for=[])
     try:
-        Cluster(endpoint).wait(table, seconds("--timeout", timeout))
+        Cluster(endpoint).wait(table, parse_option("--timeout", timeout, parse_seconds))
     except WaitTimeoutError as error:
         report = WaitReport(caught_up=False, waiting_for=error.waiting_for)
     answer(report, json, display.show_wait, holds=report.caught_up)

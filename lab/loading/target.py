@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from ...dynamodb.errors import DynamoDBError
 from ...dynamodb.keys import Key, KeyAttribute, KeySchema
 from ...dynamodb.values import Item, normalize_item, type_of
-from ...regions.settings import nearest
-from ..plain import shown_name, shown_value
+from ..plain import shown_name, shown_value, why_key_is_missing
 
 
 class BadLineError(Exception):
@@ -39,11 +38,8 @@ class Target:
         """Raises ValueError for an item that the table would refuse."""
         try:
             normalize_item(item)
-            for attribute in self.keys.attributes:
-                if attribute.name not in item:
-                    similar = nearest(attribute.name, item)
-                    near = f"; it has {shown_name(similar)}" if similar else ""
-                    raise ValueError(f"the item lacks its key {shown_name(attribute.name)}{near}")
+            if reason := why_key_is_missing(item, self.keys):
+                raise ValueError(reason)
             for name in self.key_attributes.keys() & item.keys():
                 _check_key(self.key_attributes[name], item)
             return self.keys.key_of_item(item)

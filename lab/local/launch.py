@@ -28,7 +28,7 @@ from .supervisor import supervising
 HEALTH_TIMEOUT_S = 1
 
 # Settings that name no server.
-_PASSED_ON = tuple(VARIABLE_PREFIX + each for each in ("STREAMS_", "RETENTION_"))
+_PASSED_ON = (f"{VARIABLE_PREFIX}STREAMS_", f"{VARIABLE_PREFIX}RETENTION_")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 from ...dynamodb.values import Item, Value
 from ..assertions import unfinished
 from ..cluster import Cluster
-from ..describe import arrow, count, fault_in_words
+from ..describe import arrow, count, fault_in_words, scope_in_words
 from ..plain import for_boto3, from_boto3, shown_item, shown_name
 from .stage import Result, Stage
 
@@ -155,9 +155,7 @@ class SetFault:
         faults = self.method(stage.cluster, **_with_real_table(stage, self.arguments)).faults
         if self.method is not Cluster.isolate:
             return Result(fault_in_words(faults[0]))
-        scope = f", for table {faults[0].table}" if faults[0].table else ""
-        ending = f", until {faults[0].until}" if faults[0].until else ""
-        return Result(f"Isolated {self.arguments['region']}{scope}{ending}")
+        return Result(f"Isolated {self.arguments['region']}{scope_in_words(faults[0])}")
 
 
 @dataclass(frozen=True)

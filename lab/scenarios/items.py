@@ -3,8 +3,7 @@
 from ...dynamodb.errors import DynamoDBError
 from ...dynamodb.keys import KeySchema
 from ...dynamodb.values import Item, normalize_item
-from ...regions.settings import nearest
-from ..plain import shown_item, shown_name
+from ..plain import shown_item, why_key_is_missing
 from .nodes import Node
 
 
@@ -22,15 +21,11 @@ def read_attributes(node: Node, keys: KeySchema) -> Item:
 
 
 def read_item(node: Node, keys: KeySchema, *, is_key: bool = False) -> Item:
-    names = [each.name for each in keys.attributes]
     if is_key:
-        node.fields(names)
+        node.fields([each.name for each in keys.attributes])
     item = read_attributes(node, keys)
-    for name in names:
-        if name not in item:
-            similar = nearest(name, item)
-            hint = f"; it has {shown_name(similar)}" if similar else ""
-            raise node.error(f"the item lacks its key {shown_name(name)}{hint}")
+    if reason := why_key_is_missing(item, keys):
+        raise node.error(reason)
     try:
         keys.key_of_item(item)
     except DynamoDBError as error:

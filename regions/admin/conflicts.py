@@ -1,5 +1,6 @@
 """The admin routes that show lost writes, and one item's history."""
 
+from collections.abc import Awaitable
 from datetime import datetime
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from ...replicator.messages import HistoryRequest, PlainKey, SearchRequest
 from ...replicator.peers import Peers
 from ...replicator.reports import ConflictPage, History
 from ...storage.times import microseconds_in
-from .names import TableFilter, check_table_name, of_known_table
+from .names import Report, TableFilter, check_table_name, of_known_table
 
 MAX_LIMIT = 1000
 
@@ -69,15 +70,15 @@ class ConflictRoutes:
             after = max(after, place_in(request.after))
         before_us = microseconds_in(request.until) if request.until else _END_OF_TIME_US
         search = SearchRequest(request.table, key, after, before_us, request.limit)
-        try:
-            return await of_known_table(self._peers, find_conflicts(self._peers, search))
-        except BadKeyError as error:
-            raise HTTPException(400, str(error)) from None
+        return await self._of_known_key(find_conflicts(self._peers, search))
 
     async def history(self, request: ItemHistory) -> History:
         """What happened to one item in all regions, on one timeline."""
         key = PlainKey(request.partition_key, request.sort_key)
         finding = find_history(self._peers, HistoryRequest(request.table, key, request.limit))
+        return await self._of_known_key(finding)
+
+    async def _of_known_key(self, finding: Awaitable[Report]) -> Report:
         try:
             return await of_known_table(self._peers, finding)
         except BadKeyError as error:
