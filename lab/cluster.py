@@ -21,6 +21,7 @@ from ..replicator.reports import (
     StepReport,
     Verification,
     WaitReport,
+    WriteTrace,
 )
 from .clients import boto3_client, boto3_resource
 from .connection import REPLY_TIMEOUT_S, ClusterError, Connection
@@ -280,6 +281,18 @@ class Cluster:
         """The latest events in one item's life, in all regions."""
         key = {"partition_key": _key_text(partition_key), "sort_key": _key_text(sort_key)}
         return self._admin.get("history", History, table=table, **key, limit=limit)
+
+    def trace(
+        self,
+        table: str,
+        partition_key: KeyPart,
+        sort_key: KeyPart | None = None,
+        *,
+        region: str | None = None,
+    ) -> WriteTrace:
+        """Where the item's latest write is, and its spans. With `region`, the latest made there."""
+        key = {"partition_key": _key_text(partition_key), "sort_key": _key_text(sort_key)}
+        return self._admin.get("trace", WriteTrace, table=table, **key, region=region)
 
     def assert_converged(self, table: str | None = None, timeout: Duration = 30) -> None:
         """Waits for replication, and fails if the replicas then differ, showing how."""

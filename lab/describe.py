@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ..dynamodb.values import Item
-from ..replicator.reports import ConflictReport, WriteReport
+from ..replicator.reports import ClusterStatus, ConflictReport, WriteReport
 from ..storage.conditions import Fault
 from ..storage.times import microseconds_in
 from .plain import shown_item, shown_name
@@ -22,6 +22,32 @@ def arrow(origin: str, destination: str) -> str:
 
 def duration(seconds: float) -> str:
     return f"{round(seconds * 1000, 3):g}ms" if seconds < 1 else f"{round(seconds, 3):g}s"
+
+
+def rounded(seconds: float) -> str:
+    """A measured time, with no more digits than it deserves."""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.{1 if 0 < seconds < 0.00995 else 0}f}ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def title_of(status: ClusterStatus) -> str:
+    traits = [f"{status.transport} transport"]
+    traits += [f"{duration(status.lag_s)} of lag"] if status.lag_s else []
+    traits += [f"reads stale by {duration(status.stale_reads_s)}"] if status.stale_reads_s else []
+    return f"Cluster {status.cluster_id}, {', '.join(traits)}"
+
+
+def problems_in(status: ClusterStatus) -> list[str]:
+    return [f"{each.name}: {text}" for each in status.regions for text in each.problems] + [
+        f"{link.destination}: could not decode {count(link.undecodable, 'record')} "
+        f"from {link.origin}; it fetches any missing write from there"
+        for link in status.links
+        if link.undecodable
+    ]
 
 
 def aligned(rows: Iterable[Sequence[str | Text]], indent: str = "") -> Iterator[Text]:

@@ -22,7 +22,17 @@ from ..replicator.reports import (
     WaitReport,
 )
 from ..storage.times import microseconds_in
-from .describe import aligned, arrow, conflict_lines, count, duration, fault_in_words, written
+from .describe import (
+    aligned,
+    arrow,
+    conflict_lines,
+    count,
+    fault_in_words,
+    problems_in,
+    rounded,
+    title_of,
+    written,
+)
 from .plain import shown_item
 
 # Names and keys are users' text, so nothing is read as markup.
@@ -37,10 +47,7 @@ def show_columns(rows: Iterable[Sequence[str | Text]], indent: str = "") -> None
 
 
 def show_status(status: ClusterStatus) -> None:
-    traits = [f"{status.transport} transport"]
-    traits += [f"{duration(status.lag_s)} of lag"] if status.lag_s else []
-    traits += [f"reads stale by {duration(status.stale_reads_s)}"] if status.stale_reads_s else []
-    console.print(f"Cluster {status.cluster_id}, {', '.join(traits)}\n")
+    console.print(f"{title_of(status)}\n")
     up, down = Text("up", "green"), Text("down", "red")
     _show_section(
         ("REGION", "STATE", "ENDPOINT"),
@@ -54,7 +61,17 @@ def show_status(status: ClusterStatus) -> None:
     if status.links:
         console.print()
         _show_section(
-            ("LINK", "STATE", "PENDING", "KAFKA", "FEED", "SNAPSHOT", "DUPLICATES", "CONFLICTS"),
+            (
+                "LINK",
+                "STATE",
+                "PENDING",
+                "KAFKA",
+                "FEED",
+                "SNAPSHOT",
+                "DUPLICATES",
+                "CONFLICTS",
+                "LAG",
+            ),
             [
                 (
                     arrow(link.origin, link.destination),
@@ -62,6 +79,7 @@ def show_status(status: ClusterStatus) -> None:
                     "?" if link.pending is None else str(link.pending),
                     *map(str, (link.applied.kafka, link.applied.feed, link.applied.snapshot)),
                     *map(str, (link.duplicates, link.conflicts)),
+                    "?" if link.lag_s is None else rounded(link.lag_s),
                 )
                 for link in status.links
             ],
@@ -69,14 +87,7 @@ def show_status(status: ClusterStatus) -> None:
     if status.faults:
         console.print()
         _show_section(("FAULTS",), [(Text(fault_in_words(f), "yellow"),) for f in status.faults])
-    problems = [f"{each.name}: {text}" for each in status.regions for text in each.problems]
-    problems += (
-        f"{link.destination}: could not decode {count(link.undecodable, 'record')} "
-        f"from {link.origin}; it fetches any missing write from there"
-        for link in status.links
-        if link.undecodable
-    )
-    if problems:
+    if problems := problems_in(status):
         console.print()
         _show_section(("PROBLEMS",), [(Text(problem, "red"),) for problem in problems])
 
@@ -114,7 +125,7 @@ def show_faults(listed: FaultList) -> None:
         console.print(fault_in_words(fault))
     if not listed.faults:
         console.print("There are no faults.")
-    _warn_of(listed.unreachable)
+    warn_of(listed.unreachable)
 
 
 def show_healed(report: FaultReport) -> None:
@@ -141,7 +152,7 @@ def show_conflicts(page: ConflictPage) -> None:
         console.print()
     more = f"; for the next ones add --after {page.next}" if page.next else "."
     console.print(f"{count(len(page), 'lost write')}{more}" if page else "No lost writes.")
-    _warn_of(page.unreachable)
+    warn_of(page.unreachable)
 
 
 def show_history(history: History) -> None:
@@ -171,7 +182,7 @@ def show_history(history: History) -> None:
             for region, write in history.current.items()
         ],
     )
-    _warn_of(history.unreachable)
+    warn_of(history.unreachable)
 
 
 def show_eviction(report: EvictionReport) -> None:
@@ -183,7 +194,7 @@ def show_json(report: object) -> None:
     print(json.dumps(msgspec.to_builtins(report), indent=2))
 
 
-def _warn_of(unreachable: list[str]) -> None:
+def warn_of(unreachable: list[str]) -> None:
     if unreachable:
         console.print(f"No answer from {', '.join(unreachable)}; there may be more.", style="red")
 

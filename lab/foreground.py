@@ -20,7 +20,7 @@ def run_in_foreground(options: Options) -> None:
     """Returns only through an exception, such as Ctrl-C's."""
     console.print("Starting...\n")
     with launch(options) as cluster:
-        rows = [("Gateway", cluster.endpoint), *cluster.region_endpoints.items()]
+        rows = [("Gateway and console", cluster.endpoint), *cluster.region_endpoints.items()]
         rows += [("Kafka", cluster.kafka)] if cluster.kafka else []
         show_columns([*rows, ("Data and logs", str(cluster.data_dir))])
         console.print(f"\nexport AWS_ENDPOINT_URL_DYNAMODB={cluster.endpoint}\n")

@@ -13,7 +13,6 @@ from ..replicator.peers import Peers
 from ..replicator.rollback import check_with_all_peers
 from ..storage.store import Store
 from ..storage.workers import Healthy
-from .wire import Answer, Headers, Reply
 
 MAX_WAIT_S = 5.0
 
@@ -38,20 +37,20 @@ class Admission:
             self._is_checked.set()
             healthy()
 
-    def guarding(self, answer: Answer) -> Answer:
-        def answer_once_checked(headers: Headers, body: bytes) -> Awaitable[Reply]:
-            return (answer if self._is_checked.is_set() else wait_and_answer)(headers, body)
+    @property
+    def is_open(self) -> bool:
+        return self._is_checked.is_set()
 
-        async def wait_and_answer(headers: Headers, body: bytes) -> Reply:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_checked.wait(), MAX_WAIT_S)
-            if not self._is_checked.is_set():
-                raise ServiceUnavailableError(
-                    f"{self._store.region} cannot use PostgreSQL at {self._store.database.label}"
-                )
-            return await answer(headers, body)
+    def gate(self) -> Awaitable[None] | None:
+        return None if self._is_checked.is_set() else self._wait()
 
-        return answer_once_checked
+    async def _wait(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_checked.wait(), MAX_WAIT_S)
+        if not self.is_open:
+            raise ServiceUnavailableError(
+                f"{self._store.region} cannot use PostgreSQL at {self._store.database.label}"
+            )
 
     async def _relay(self, is_connected: asyncio.Event) -> None:
         try:

@@ -12,7 +12,17 @@ from urllib.parse import urlsplit
 
 from . import settings
 from .errors import SetupError
-from .settings import LOOPBACK, MAX_REGIONS, Address, Parsed, Transport, parse_option, suggest
+from .settings import (
+    LOOPBACK,
+    MAX_REGIONS,
+    Address,
+    LogFormat,
+    LogLevel,
+    Parsed,
+    Transport,
+    parse_option,
+    suggest,
+)
 from .text_files import read_text
 
 DEFAULT_PATH = Path(__file__).with_name("default.toml")
@@ -21,6 +31,7 @@ MAX_FILE_BYTES = 1024 * 1024
 DEFAULT_SHARD_LIFETIME_S = 4 * 3600
 DEFAULT_LOG_RETENTION_S = 24 * 3600
 DEFAULT_CONFLICT_RETENTION_S = 7 * 24 * 3600
+DEFAULT_MAX_STALL_S = 30
 
 _VARIABLES_OF_OTHERS = {f"{VARIABLE_PREFIX}ENDPOINT", f"{VARIABLE_PREFIX}CACHE_DIR"}
 _logger = logging.getLogger(__name__)
@@ -47,6 +58,11 @@ class Config:
     conflict_retention_s: float
     lag_s: float
     stale_reads_s: float
+    max_stall_s: float
+    allowed_hosts: list[str]
+    jaeger_url: str | None
+    log_format: LogFormat | None
+    log_level: LogLevel
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -68,6 +84,11 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     transport = top.get("transport", settings.parse_transport) or "kafka"
     lag_s = top.get("lag", settings.parse_lag) or 0
     stale_reads_s = top.get("stale_reads", settings.parse_staleness) or 0
+    max_stall_s = top.get("max_stall", settings.parse_lifetime) or DEFAULT_MAX_STALL_S
+    allowed_hosts = top.get("allowed_hosts", settings.parse_host_names) or []
+    jaeger_url = top.get("jaeger_url", settings.parse_page_url)
+    log_format = top.get("log_format", settings.parse_log_format)
+    log_level = top.get("log_level", settings.parse_log_level) or "info"
     gateway = top.section("gateway")
     gateway_listen = gateway.get("listen", settings.parse_address) or Address(LOOPBACK, 8000)
     gateway.refuse_the_rest()
@@ -98,6 +119,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     return Config(
         *(path, cluster_id, transport, gateway_listen, regions),
         *(lifetime_s, log_s, conflicts_s, lag_s, stale_reads_s),
+        *(max_stall_s, allowed_hosts, jaeger_url, log_format, log_level),
     )
 
 

@@ -1,11 +1,9 @@
 """One endpoint for all regions: forwards each call to the region that its signature names."""
 
 import logging
+from functools import partial
 
 import aiohttp
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 from yarl import URL
 
 from ..dynamodb.errors import (
@@ -15,9 +13,13 @@ from ..dynamodb.errors import (
 )
 from ..replicator.peers import Peers
 from .admin import admin_routes
+from .browsers import BrowserGuard
 from .config import Config
-from .routes import json_app, json_response
+from .console import console_routes
+from .health import gateway_health_routes
+from .routes import json_app
 from .server import KEEP_ALIVE_S, bind, serving, stop_on_signal
+from .telemetry.prometheus import measure_cluster, metrics_route
 from .wire import Headers, Reply, dynamodb_app, signed_region
 
 MAX_CONNECTIONS_PER_REGION = 256
@@ -75,14 +77,17 @@ async def serve_gateway(config: Config) -> None:
     stopping = stop_on_signal()
     how_to_move = f"listen under [gateway] in {config.path}, or GLOBALTABLES_GATEWAY_LISTEN"
 
-    async def health(_: Request) -> Response:
-        return json_response({"cluster_id": config.cluster_id, "regions": list(config.regions)})
-
     with bind(config.gateway_listen, how_to_move) as listener:
         async with _client() as http:
             peers = Peers(config.cluster_id, config.endpoints)
-            others = json_app([Route("/_health", health), *admin_routes(config, peers)])
-            app = dynamodb_app(Forwarder(http, config.endpoints).answer, others)
+            routes = [
+                *gateway_health_routes(config.cluster_id, peers),
+                metrics_route(partial(measure_cluster, peers)),
+                *admin_routes(config, peers),
+                *console_routes(config, peers),
+            ]
+            forward = BrowserGuard(config).guarding(Forwarder(http, config.endpoints).answer)
+            app = dynamodb_app(forward, json_app(routes))
             async with serving(app, listener):
                 _logger.info("running at %s", config.gateway_listen.url)
                 await stopping.wait()

@@ -8,7 +8,6 @@ from contextlib import suppress
 from ..dynamodb.errors import InternalServerError
 from ..storage.database import DatabaseUnavailableError
 from ..storage.store import Store
-from .wire import Answer, Headers, Reply
 
 MAX_HANG_S = 55  # less than the gateway waits
 MAX_HANGING_CALLS = 1024
@@ -21,14 +20,11 @@ class Outage:
         self._hanging = 0
         self._ending: asyncio.Task[None] | None = None  # one for all the calls that hang
 
-    def guarding(self, answer: Answer) -> Answer:
-        def answer_unless_out(headers: Headers, body: bytes) -> Awaitable[Reply]:
-            outage = self._store.faults.known().find("outage")
-            return self._fail(hangs=bool(outage.hangs)) if outage else answer(headers, body)
+    def gate(self) -> Awaitable[None] | None:
+        outage = self._store.faults.known().find("outage")
+        return self._fail(hangs=bool(outage.hangs)) if outage else None
 
-        return answer_unless_out
-
-    async def _fail(self, *, hangs: bool) -> Reply:
+    async def _fail(self, *, hangs: bool) -> None:
         if hangs and self._hanging < MAX_HANGING_CALLS:
             if self._ending is None or self._ending.done():
                 self._ending = asyncio.create_task(self._until_it_ends())

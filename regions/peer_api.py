@@ -24,13 +24,12 @@ from ..storage.tables import State, Table, is_stranded
 from ..streams import feed
 from .peer_lab import LabHandlers
 from .routes import JsonRoute, LineStream
+from .telemetry.metrics import Point, measure_region
 
 
 class PeerApi:
-    def __init__(
-        self, cluster_id: str, store: Store, peers: Peers, stopping: asyncio.Event
-    ) -> None:
-        self._identity = f"{cluster_id}/{store.region}"
+    def __init__(self, store: Store, peers: Peers, stopping: asyncio.Event) -> None:
+        self._identity = f"{store.cluster_id}/{store.region}"
         self._store = store
         self._peers = peers
         self._membership = Membership(store, peers)
@@ -38,7 +37,10 @@ class PeerApi:
 
     def routes(self) -> list[Route]:
         handlers = {
+            "ping": self._ping,
             "status": self._status,
+            "metrics": self._metrics,
+            "commit-times": self._commit_times,
             "follow": self._follow,
             "range": self._range,
             "invite": self._invite,
@@ -58,11 +60,22 @@ class PeerApi:
         ]
 
     def _check_addressee(self, http: Request) -> None:
+        if "origin" in http.headers:
+            raise HTTPException(403, "only regions call these routes, and never a web page")
         if (addressee := http.headers.get(messages.ADDRESSEE_HEADER)) != self._identity:
             raise HTTPException(
                 421,
                 f"its endpoint leads to {self._identity}, not {addressee}; correct the endpoint",
             )
+
+    async def _ping(self, request: messages.Nothing) -> bool:
+        return True
+
+    async def _metrics(self, request: messages.Nothing) -> list[Point]:
+        return await measure_region(self._store, self._peers)
+
+    async def _commit_times(self, request: messages.CommitTimesRequest) -> list[int | None]:
+        return await feed.commit_times(self._store, request.cursors)
 
     async def _status(self, request: messages.StatusRequest) -> RegionStatus:
         store = self._store

@@ -1,4 +1,4 @@
-"""The peer routes behind the admin API's faults, steps, conflicts and histories."""
+"""The peer routes behind the admin API's faults and inquiries, and behind the console."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,13 +8,13 @@ from starlette.exceptions import HTTPException
 
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.keys import Key, KeySchema
-from ..dynamodb.values import Item, encode_item
+from ..dynamodb.values import Item, decode_item, encode_item
 from ..replicator import messages
 from ..replicator.inquiry import BAD_KEY, NO_SUCH_TABLE
 from ..replicator.peers import Peers
 from ..replicator.reports import StepReport
 from ..replicator.stepping import StepRefusedError, step
-from ..storage import conflicts
+from ..storage import conflicts, sightings
 from ..storage.conditions import Fault
 from ..storage.history import LocalHistory, read_history
 from ..storage.store import Store
@@ -35,6 +35,10 @@ class LabHandlers:
             "catch-up": self._catch_up,
             "search": self._search,
             "history": self._history,
+            "item": self._item,
+            "sighting": self._sighting,
+            "activity": self._activity,
+            "latest-conflicts": self._latest_conflicts,
         }
 
     async def _faults(self, request: messages.FaultsRequest) -> list[Fault]:
@@ -79,6 +83,39 @@ class LabHandlers:
         key, located = _locate(table, request.key, may_lack_sort_key=False)
         database = self._store.database
         return await read_history(database, table, located, encode_item(key), request.limit)
+
+    async def _item(self, request: messages.ItemRequest) -> sightings.HeldItem:
+        table = await self._named(request.table)
+        key = _locate(table, request.key, may_lack_sort_key=False)
+        return await sightings.held_item(
+            self._store, table, *key, with_last_own=request.with_last_own
+        )
+
+    async def _sighting(self, request: sightings.NamedWrite) -> sightings.Sighting:
+        table = await self._named(request.table)
+        if table.table_id != request.table_id:
+            raise HTTPException(NO_SUCH_TABLE, f"its {table.name} is another table")
+        return await sightings.sight(self._store, table, request)
+
+    async def _activity(self, request: messages.LatestRequest) -> messages.Activity:
+        latencies: dict[str, tuple[int, float]] = {}
+        for each in await self._store.recorder.histograms("latency"):
+            count, sum_s = latencies.get(each.subject, (0, 0))
+            latencies[each.subject] = count + sum(each.counts), sum_s + each.sum_s
+        writes = await sightings.recent_writes(self._store, request.limit)
+        return messages.Activity(writes, latencies)
+
+    async def _latest_conflicts(
+        self, request: messages.LatestRequest
+    ) -> list[messages.NamedConflict]:
+        found = []
+        for local_id, record in await conflicts.latest_conflicts(
+            self._store.database, request.limit
+        ):
+            table, key = await self._store.catalog.with_local_id(local_id), decode_item(record.key)
+            sides = (sightings.NamedWrite.of(table, record.shard, key, it) for it in record.sides)
+            found.append(messages.NamedConflict(record, *sides))
+        return found
 
     async def _named(self, name: str) -> Table:
         await self._store.catalog.refresh()

@@ -3,12 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import Literal, get_args
 
-from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
@@ -18,7 +15,6 @@ from ..replicator.replicator import replicate
 from ..storage.collection import Retention
 from ..storage.database import DatabaseUnavailableError
 from ..storage.past import Past
-from ..storage.status import vacant_roles
 from ..storage.store import Store, WrongDatabaseError, open_store
 from ..storage.workers import Healthy, keep_running
 from ..streams.kafka import Topic
@@ -26,19 +22,24 @@ from ..streams.publisher import Publisher
 from .admin import admin_routes
 from .admission import Admission
 from .api import DynamoDBApi
+from .browsers import BrowserGuard
 from .config import Config, RegionConfig
 from .errors import SetupError
+from .health import RegionHealth, Role
 from .housekeeping import keep_house
 from .outage import Outage
 from .peer_api import PeerApi
-from .routes import json_app, json_response
+from .routes import json_app
 from .server import bind, serving, stop_on_signal
 from .settings import Address
-from .telemetry import tracing
+from .telemetry import otlp
+from .telemetry.metrics import measure_region
+from .telemetry.prometheus import metrics_route
+from .telemetry.sampling import Sampling
+from .telemetry.traces import tracing
 from .wire import dynamodb_app
 
-Role = Literal["api", "publisher", "replicator"]
-ROLES: tuple[Role, ...] = get_args(Role)
+MAX_LAST_SAVE_S = 1
 
 _Workers = dict[str, Callable[[Healthy], Awaitable[None]]]
 _logger = logging.getLogger(__name__)
@@ -54,29 +55,41 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
 
     async with AsyncExitStack() as stack:
         listener = listen and stack.enter_context(bind(listen, how_to_move))
-        is_tracing = stack.enter_context(tracing(config.cluster_id, name))
         store = await _open_store(stack, config, region)
+        sampling = stack.enter_context(tracing(config.cluster_id, name, store.recorder))
+        stack.push_async_callback(_save_what_was_recorded, store)
         store.faults.lag_s = config.lag_s
         if config.stale_reads_s and "api" in roles:
             store.past = Past(store.database, config.stale_reads_s)
         peers = Peers(config.cluster_id, config.endpoints)
 
         admission = Admission(store, peers)
-        tasks = await stack.enter_async_context(asyncio.TaskGroup())
         workers = {"connection": admission.run, **_workers(config, store, peers, roles, topics)}
+        measure = partial(measure_region, store, peers)
+        if otlp.protocol_for("METRICS"):
+            from .telemetry.metric_export import MetricExport  # it would slow every start
+
+            workers["metrics"] = stack.enter_context(MetricExport(store, measure).started()).run
+        tasks = await stack.enter_async_context(asyncio.TaskGroup())
         for worker in workers.items():
             stack.callback(tasks.create_task(keep_running(store.database, *worker)).cancel)
 
         if listener:
+            routes = [*RegionHealth(store, roles, admission).routes(), metrics_route(measure)]
             if "api" in roles:
-                app = _api_app(config, store, peers, admission, stopping, is_tracing)
+                app = _api_app(config, store, peers, admission, stopping, sampling, routes)
             else:
-                app = json_app([_health_route(config, store)])
+                app = json_app(routes)
             await stack.enter_async_context(serving(app, listener))
         _logger.info(
             "running %s%s", ", ".join(sorted(roles)), f" at {listen.url}" if listen else ""
         )
         await stopping.wait()
+
+
+async def _save_what_was_recorded(store: Store) -> None:
+    with suppress(DatabaseUnavailableError, TimeoutError):
+        await asyncio.wait_for(store.recorder.save(), MAX_LAST_SAVE_S)
 
 
 def _topics(config: Config, name: str, roles: set[Role]) -> dict[str, Topic] | None:
@@ -112,7 +125,7 @@ async def _open_store(stack: AsyncExitStack, config: Config, region: RegionConfi
 def _workers(
     config: Config, store: Store, peers: Peers, roles: set[Role], topics: dict[str, Topic] | None
 ) -> _Workers:
-    workers: _Workers = {"faults": store.faults.follow}
+    workers: _Workers = {"faults": store.faults.follow, "recorder": store.recorder.run}
     if store.past:
         workers["stale reads"] = store.past.run
     retention = Retention(config.log_retention_s, config.conflict_retention_s)
@@ -121,7 +134,9 @@ def _workers(
             workers["publisher"] = Publisher(store, topics[store.region]).run
         workers["housekeeping"] = partial(keep_house, config, retention, store, peers)
     if "replicator" in roles:
-        workers["replicator"] = partial(replicate, store, peers, topics, retention.interval_s)
+        workers["replicator"] = partial(
+            replicate, store, peers, topics, retention.interval_s, config.max_stall_s
+        )
     return workers
 
 
@@ -131,22 +146,10 @@ def _api_app(
     peers: Peers,
     admission: Admission,
     stopping: asyncio.Event,
-    is_tracing: bool,
+    sampling: Sampling | None,
+    routes: list[Route],
 ) -> ASGIApp:
-    api = DynamoDBApi(store, Membership(store, peers), tracing=is_tracing)
-    routes = [
-        _health_route(config, store),
-        *admin_routes(config, peers),
-        *PeerApi(config.cluster_id, store, peers, stopping).routes(),
-    ]
-    return dynamodb_app(
-        admission.guarding(Outage(store, stopping).guarding(api.answer)), json_app(routes)
-    )
-
-
-def _health_route(config: Config, store: Store) -> Route:
-    async def health(_: Request) -> Response:
-        identity = {"cluster_id": config.cluster_id, "region": store.region}
-        return json_response({**identity, "vacant_roles": await vacant_roles(store.database)})
-
-    return Route("/_health", health)
+    gates = (admission.gate, Outage(store, stopping).gate)
+    api = DynamoDBApi(store, Membership(store, peers), sampling, gates)
+    routes = [*routes, *admin_routes(config, peers), *PeerApi(store, peers, stopping).routes()]
+    return dynamodb_app(BrowserGuard(config).guarding(api.answer), json_app(routes))

@@ -3,13 +3,15 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple, TypeVar, cast, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from .errors import SetupError
 
 Parsed = TypeVar("Parsed")
 Transport = Literal["direct", "kafka"]
+LogFormat = Literal["json", "text"]
+LogLevel = Literal["debug", "info", "warning", "error"]
 
 LOOPBACK = "127.0.0.1"
 MAX_PORT = 65535
@@ -109,10 +111,35 @@ def parse_dsn(text: str) -> str:
     return text
 
 
+def parse_page_url(text: str) -> str:
+    if not re.fullmatch(r"https?://[A-Za-z0-9.:_\[\]-]+(/[A-Za-z0-9._~/-]*)?", text):
+        raise ValueError("write a URL, such as http://127.0.0.1:16686")
+    return text.rstrip("/")
+
+
+def parse_host_names(text: str) -> list[str]:
+    names = [each.strip().lower() for each in text.split(",") if each.strip()]
+    if not all(re.fullmatch(r"[a-z0-9._-]+", name) for name in names):
+        raise ValueError("write names without ports, such as a.example.com,b.example.com")
+    return names
+
+
 def parse_transport(text: str) -> Transport:
-    if text not in get_args(Transport):
-        raise ValueError(suggest(text, get_args(Transport)))
-    return cast(Transport, text)
+    return _one_of(Transport, text)
+
+
+def parse_log_format(text: str) -> LogFormat:
+    return _one_of(LogFormat, text.lower())
+
+
+def parse_log_level(text: str) -> LogLevel:
+    return _one_of(LogLevel, text.lower())
+
+
+def _one_of(choices: Any, text: str) -> Any:
+    if text not in get_args(choices):
+        raise ValueError(suggest(text, get_args(choices)))
+    return text
 
 
 def parse_name(text: str) -> str:

@@ -1,23 +1,23 @@
 """Applies a peer's records, whichever way they came."""
 
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from opentelemetry.trace import SpanKind
 
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.values import Item
-from ..storage.batch import ItemId, Outcome, StaleCatalogError, Way
+from ..storage.batch import ItemId, StaleCatalogError, Way
 from ..storage.batcher import BatchTooLargeError
 from ..storage.mutations import ApplyRun, Arrival, RunResult
-from ..storage.store import Store, system_clock_us
+from ..storage.store import Store
 from ..storage.tables import Table, region_of
+from ..storage.times import system_clock_us
+from ..storage.tracing import log_fields
 from ..streams.records import Record
-from ..streams.tracing import RecordSpans
+from .arrivals import Run, record_arrivals
 from .tasks import gather_all
 
 MAX_RUN_RECORDS = 512
@@ -59,8 +59,11 @@ def item_id_of(table: Table, key: bytes) -> ItemId:
 class Applier:
     """With `is_stepping`, no pause or delay holds it."""
 
-    def __init__(self, store: Store, origin: str, *, is_stepping: bool = False) -> None:
+    def __init__(
+        self, store: Store, origin: str, *, is_stepping: bool = False, fills_gaps: bool = False
+    ) -> None:
         self._is_stepping = is_stepping
+        self._fills_gaps = fills_gaps
         self._store = store
         self._origin = origin
 
@@ -92,6 +95,7 @@ class Applier:
                     "a record from %s has a key that does not fit table %s; "
                     "if a write is missing, it will be fetched from there",
                     *(self._origin, table.name),
+                    extra=log_fields(records[0].traceparent),
                 )
                 records = records[1:]
                 continue
@@ -125,21 +129,9 @@ class Applier:
     async def _commit(
         self, table: Table, source: Source, records: list[Record], arrivals: list[Arrival], way: Way
     ) -> RunResult:
-        started_ns = time.time_ns()
-        run = ApplyRun(table, source.shard, source.replica, arrivals, way, self._is_stepping)
-        result = await self._store.committer.commit(run)
-        _trace(zip(records, result.outcomes, strict=False), way, started_ns)
+        run = Run(self._origin, table, way, system_clock_us(), self._fills_gaps)
+        result = await self._store.committer.commit(
+            ApplyRun(table, source.shard, source.replica, arrivals, way, self._is_stepping)
+        )
+        record_arrivals(self._store, run, zip(records, result.outcomes, strict=False))
         return result
-
-
-def _trace(handled: Iterable[tuple[Record, Outcome]], way: Way, started_ns: int) -> None:
-    """After the fact, so that a record held by a gap or a pause still gets only one span."""
-    attributes = {"messaging.operation.type": "process", "globaltables.way": way}
-    now_us = system_clock_us()
-    with RecordSpans("apply", SpanKind.CONSUMER, attributes, started_ns) as spans:
-        for record, outcome in handled:
-            if record.traceparent:
-                lag_ms = max(0, now_us - record.committed_at_us) / 1000
-                spans.start(record, record.traceparent).set_attributes(
-                    {"globaltables.outcome": outcome, "globaltables.lag_ms": lag_ms}
-                )

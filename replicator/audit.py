@@ -4,13 +4,12 @@ import asyncio
 import time
 from typing import Protocol
 
-from ..storage.status import RegionStatus, ReplicaStatus, ShardStatus
+from ..storage.status import ReplicaStatus, ShardStatus
 from ..storage.store import Store
 from ..storage.workers import Healthy
 from .applier import Source
 from .inbox import Inbox
 from .membership import Membership
-from .messages import StatusRequest
 from .peers import Peer
 from .positions import checkpoints, shared_replicas
 from .rollback import check_for_rollback
@@ -50,7 +49,7 @@ class Audit:
         while True:
             await self._store.catalog.refresh()
             if shared := shared_replicas(self._store, self._peer.region):
-                theirs = await self._peer.call("status", StatusRequest(), RegionStatus)
+                theirs = await self._peer.status()
                 self.heard = {each.replica: each for each in theirs.replicas}
                 await check_for_rollback(self._store, theirs)
                 await self._find_lost_records(shared)

@@ -16,7 +16,7 @@ from ..storage.store import Store
 from ..storage.tables import Table
 from ..storage.workers import Healthy, keep_running
 from ..streams.feed import Cursor
-from ..streams.records import Record
+from ..streams.records import Record, stamp_received
 from .applier import Applier, Rest, Source
 from .backfill import copy_shard
 from .messages import RangeRequest, StatusRequest
@@ -35,13 +35,14 @@ class _Gap:
     until: int  # the last number to fetch
     held: list[Record] = field(default_factory=list)  # what the transport has delivered beyond it
     held_bytes: int = 0
+    is_copying: bool = False  # from a snapshot, which moves the checkpoint only at its end
 
 
 class Gaps:
-    def __init__(self, store: Store, peer: Peer, applier: Applier, way: Way) -> None:
+    def __init__(self, store: Store, peer: Peer, way: Way) -> None:
         self._store = store
         self._peer = peer
-        self._applier = applier
+        self._applier = Applier(store, peer.region, fills_gaps=True)
         self._way: Way = way
         self._gaps: dict[Source, _Gap] = {}
         self._opened: asyncio.Queue[Source] = asyncio.Queue()  # holds each open gap once at most
@@ -50,6 +51,9 @@ class Gaps:
 
     def __contains__(self, source: Source) -> bool:
         return source in self._gaps
+
+    def is_copying(self, source: Source) -> bool:
+        return source in self._gaps and self._gaps[source].is_copying
 
     def open(self, source: Source, until: int) -> None:
         if source not in self._gaps:
@@ -129,10 +133,17 @@ class Gaps:
                 *(source.replica, checkpoint + 1, source.shard),
             )
             return False
-        with suppress(LinkPausedError):
-            async with self._snapshots:
-                await copy_shard(self._store, table, source.shard, self._peer, source.replica)
+        await self._copy(table, source)
         return True
+
+    async def _copy(self, table: Table, source: Source) -> None:
+        self._gaps[source].is_copying = True
+        try:
+            with suppress(LinkPausedError):
+                async with self._snapshots:
+                    await copy_shard(self._store, table, source.shard, self._peer, source.replica)
+        finally:
+            self._gaps[source].is_copying = False
 
     async def _apply_fetched(self, source: Source, records: list[Record]) -> Rest | None:
         return (await self._applier.apply({source: records}, "feed")).get(source)
@@ -150,7 +161,7 @@ class Gaps:
 async def fetch_range(peer: Peer, source: Source, after: int, until: int) -> list[Record]:
     """A page of the peer's records. Empty, if its log does not have the very next one."""
     request = RangeRequest(Cursor(source.replica, source.shard, after), until)
-    records = await peer.call("range", request, list[Record])
+    records = stamp_received(await peer.call("range", request, list[Record]))
     return records if records and records[0].number == after + 1 else []
 
 

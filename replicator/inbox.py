@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from ..storage.batch import Way
 from ..storage.store import Store
 from ..storage.workers import Healthy
-from ..streams.records import Record
+from ..streams.records import Record, stamp_received
 from .applier import Applier, group_by_source
 from .gaps import Gaps
 from .peers import Peer, PeerError
@@ -19,7 +19,7 @@ class Inbox:
         self._origin = peer.region
         self._way: Way = way
         self._applier = Applier(store, peer.region)
-        self.gaps = Gaps(store, peer, self._applier, way)
+        self.gaps = Gaps(store, peer, way)
         self._consuming: asyncio.Timeout | None = None
 
     @property
@@ -31,7 +31,7 @@ class Inbox:
 
         A pause of the whole link stops the consumer instead, so that its backlog takes no memory.
         """
-        runs = group_by_source(self._dropped_and_doubled(records))
+        runs = group_by_source(self._dropped_and_doubled(stamp_received(records)))
         while runs:
             for source in [source for source in runs if source in self.gaps]:
                 self.gaps.hold(source, runs.pop(source))

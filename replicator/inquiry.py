@@ -4,7 +4,7 @@ import base64
 from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from ..dynamodb.values import Item, decode_item, same_value
 from ..storage.conflicts import ConflictRecord, Found, Place
@@ -43,7 +43,7 @@ def place_in(token: str) -> Place:
 
 async def find_conflicts(peers: Peers, request: SearchRequest) -> ConflictPage:
     """Several regions can record one lost write, so their pages are merged by the loser's name."""
-    pages, unreachable = await _ask_holders(peers, "search", request, Found)
+    pages, unreachable = await ask_holders(peers, "search", request, Found, request.table)
     found = sorted(
         (each for page in pages.values() for each in page.records),
         key=lambda each: (each[1].place, each[1].winner_timestamp_us, each[1].winner_replica),
@@ -53,11 +53,13 @@ async def find_conflicts(peers: Peers, request: SearchRequest) -> ConflictPage:
     ends = [page.records[-1][1].place for page in pages.values() if page.has_more]
     places = [place for place in merged if place <= min(ends, default=place)][: request.limit]
     token = token_of(places[-1]) if ends or len(places) < len(merged) else None
-    return ConflictPage([_conflict(*merged[place]) for place in places], token, unreachable)
+    return ConflictPage([conflict_report(*merged[place]) for place in places], token, unreachable)
 
 
 async def find_history(peers: Peers, request: HistoryRequest) -> History:
-    histories, unreachable = await _ask_holders(peers, "history", request, LocalHistory)
+    histories, unreachable = await ask_holders(
+        peers, "history", request, LocalHistory, request.table
+    )
     losers = {loser for each in histories.values() for loser in each.losers}
     starts_us = [each.happenings[0].at_us for each in histories.values() if each.has_more]
     timeline = sorted(
@@ -90,8 +92,8 @@ async def find_history(peers: Peers, request: HistoryRequest) -> History:
     )
 
 
-async def _ask_holders(
-    peers: Peers, route: str, request: SearchRequest | HistoryRequest, answer: type[Answer]
+async def ask_holders(
+    peers: Peers, route: str, request: Struct, answer: type[Answer], table: str | None
 ) -> tuple[dict[str, Answer], list[str]]:
     """The answers of the regions that hold the table, and the regions that could not be asked."""
     answers, errors = await ask_each(
@@ -105,24 +107,12 @@ async def _ask_holders(
     if errors and not answers:
         raise PeerUnavailableError("; ".join(map(str, errors.values())))
     if not answers:
-        raise UnknownTableError(request.table)
+        raise UnknownTableError(table)
     return answers, sorted(errors)
 
 
-def _conflict(table: str, record: ConflictRecord) -> ConflictReport:
-    winner = _write(
-        Version(
-            record.winner_replica,
-            record.winner_number,
-            record.winner_timestamp_us,
-            record.winner_image,
-        )
-    )
-    loser = _write(
-        Version(
-            record.loser_replica, record.loser_number, record.loser_timestamp_us, record.loser_image
-        )
-    )
+def conflict_report(table: str, record: ConflictRecord) -> ConflictReport:
+    winner, loser = map(_write, record.sides)
     return ConflictReport(
         *(table, decode_item(record.key), winner, loser),
         differing=_differing(decode_item(record.key), winner.item, loser.item),

@@ -77,6 +77,7 @@ class KafkaLink:
                 await count_undecodable(self._store.database, self._peer.region)
             else:
                 record.traceparent = message.traceparent
+                record.sent_at_us = max(0, message.sent_at_ms or 0) * 1000
                 records.append(record)
         return records
 

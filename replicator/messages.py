@@ -6,9 +6,10 @@ from msgspec import Meta, Raw, Struct
 
 from ..dynamodb.tables import TableDefinition
 from ..storage.conditions import Fault
-from ..storage.conflicts import Place, WriteName
+from ..storage.conflicts import ConflictRecord, Place, WriteName
 from ..storage.digests import ListedRow
 from ..storage.settings import Settings, Versions
+from ..storage.sightings import NamedWrite, OwnWrite
 from ..storage.status import ReplicaStatus
 from ..storage.tables import Members
 from ..storage.versions import Positions, StoredItem, Write
@@ -23,11 +24,19 @@ class Refusal(Struct):
     error: str
 
 
+class Nothing(Struct, forbid_unknown_fields=True):
+    pass
+
+
 class StatusRequest(Struct):
     table: str | None = None
 
 
 class FollowRequest(Struct):
+    cursors: list[Cursor]
+
+
+class CommitTimesRequest(Struct):
     cursors: list[Cursor]
 
 
@@ -191,3 +200,24 @@ class HistoryRequest(Struct):
     table: str
     key: PlainKey
     limit: int
+
+
+class ItemRequest(Struct):
+    table: str
+    key: PlainKey
+    with_last_own: bool = False
+
+
+class LatestRequest(Struct):
+    limit: Annotated[int, Meta(ge=1, le=1000)]
+
+
+class Activity(Struct):
+    writes: list[OwnWrite]
+    latencies: dict[str, tuple[int, float]]  # by origin: how many, and their sum in seconds
+
+
+class NamedConflict(Struct):
+    record: ConflictRecord
+    winner: NamedWrite
+    loser: NamedWrite

@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
 
+from ..storage.status import RegionStatus
 from ..streams.feed import HEARTBEAT_S
-from .messages import ADDRESSEE_HEADER, Refusal
+from .messages import ADDRESSEE_HEADER, Refusal, StatusRequest
 
 Answer = TypeVar("Answer")
 
@@ -45,12 +46,17 @@ class Peer:
     def __init__(self, cluster_id: str, region: str, url: str) -> None:
         self.region = region
         self.endpoint = url
+        self.last_status: RegionStatus | None = None
         self._tls = httpx.create_ssl_context(verify=url.startswith("https:"))
         self._calls = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._headers = {
             ADDRESSEE_HEADER: f"{cluster_id}/{region}",
             "content-type": "application/json",
         }
+
+    async def status(self, timeout_s: float = READ_TIMEOUT_S) -> RegionStatus:
+        self.last_status = await self.call("status", StatusRequest(), RegionStatus, timeout_s)
+        return self.last_status
 
     async def call(
         self, route: str, request: Struct, answer: type[Answer], timeout_s: float = READ_TIMEOUT_S

@@ -14,6 +14,7 @@ from .membership import Membership
 from .peers import Peers
 from .steward import Steward
 from .tasks import gather_all
+from .watchdog import WORKER_PREFIX, Watchdog
 
 
 async def replicate(
@@ -21,6 +22,7 @@ async def replicate(
     peers: Peers,
     topics: Mapping[str, Topic] | None,
     audit_interval_s: float,
+    max_stall_s: float,
     healthy: Healthy,
 ) -> None:
     """Without `topics`, the transport is direct.
@@ -41,10 +43,12 @@ async def replicate(
                 else KafkaLink(store, peer, topics[origin])
             )
             audits.append(Audit(store, Membership(store, peers), peer, link, audit_interval_s))
+            watchdog = Watchdog(store, peer, link.inbox.gaps, max_stall_s, audit_interval_s)
             jobs += [
                 Job(f"link from {origin}", partial(link.inbox.consume, link.consume)),
                 Job(f"gaps from {origin}", link.inbox.gaps.fill),
                 Job(f"audit of {origin}", audits[-1].run),
+                Job(WORKER_PREFIX + origin, watchdog.run),
             ]
         jobs.append(Job("tombstones", Collector(store, audits, audit_interval_s).run))
         await gather_all(keep_running(store.database, *job) for job in jobs)

@@ -42,7 +42,10 @@ class AppliedCounts(Struct, frozen=True):
 
 
 class LinkReport(Struct, frozen=True):
-    """Replication in one direction. `pending` is null if the origin did not answer."""
+    """Replication in one direction. `lag_s` is the age of the oldest change that is `pending`.
+
+    Both are null if the origin did not answer.
+    """
 
     origin: str
     destination: str
@@ -52,6 +55,7 @@ class LinkReport(Struct, frozen=True):
     duplicates: int
     conflicts: int
     undecodable: int = 0
+    lag_s: float | None = None
 
 
 class ClusterStatus(Struct, frozen=True):
@@ -195,4 +199,51 @@ class History(Struct, frozen=True):
     events: list[HistoryEvent]
     current: dict[str, WriteReport | None]
     truncated: bool
+    unreachable: list[str]
+
+
+class SpanReport(Struct, frozen=True):
+    """`start_ms` counts from the first span. The `attributes` are not a stable interface."""
+
+    region: str
+    step: Literal["request", "commit", "publish", "receive", "hold", "apply"]
+    name: str
+    id: str
+    parent_id: str | None
+    start_ms: float
+    duration_ms: float
+    failed: bool
+    attributes: dict[str, Any]
+
+
+class Delivery(Struct, frozen=True):
+    """What became of a write in another region. `outcome` and `lag_ms` come from its spans.
+
+    Until it has `arrived`, `held_by` has the faults that are in its way.
+    """
+
+    region: str
+    arrived: bool
+    outcome: str | None
+    lag_ms: float | None
+    held_by: list[Fault]
+
+
+class WriteTrace(Struct, frozen=True):
+    """One write, made in `region`. `lost` says that it lost a conflict.
+
+    It has no `spans` and no `trace_id` if it was not traced, or if its spans have made way.
+    """
+
+    table: str
+    key: dict[str, Any]
+    region: str
+    time: Time
+    is_delete: bool
+    lost: bool
+    age_ms: float | None
+    deliveries: list[Delivery]
+    spans: list[SpanReport]
+    trace_id: str | None
+    jaeger_url: str | None
     unreachable: list[str]

@@ -10,7 +10,6 @@ from ..storage import log
 from ..storage.status import RegionStatus, ReplicaStatus, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, region_of
-from .messages import StatusRequest
 from .peers import Peers
 from .tasks import ask_each
 
@@ -23,12 +22,7 @@ async def check_with_all_peers(store: Store, peers: Peers) -> None:
     """Before the first write. A peer that is silent now is asked again by the audit."""
     regions = {region_of(peer) for table in store.catalog.tables() for peer in table.peers}
     statuses, _ = await ask_each(
-        {
-            region: peers[region].call(
-                "status", StatusRequest(), RegionStatus, FIRST_CHECK_TIMEOUT_S
-            )
-            for region in regions & peers.keys()
-        }
+        {region: peers[region].status(FIRST_CHECK_TIMEOUT_S) for region in regions & peers.keys()}
     )
     for status in statuses.values():
         await check_for_rollback(store, status)

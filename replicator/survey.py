@@ -11,8 +11,10 @@ from ..storage.settings import newer_versions
 from ..storage.stability import is_level
 from ..storage.status import RegionStatus, ReplicaStatus
 from ..storage.tables import ROLLED_BACK, Members, State, is_stranded, merge_members, region_of
-from .messages import StatusRequest
-from .peers import PeerError, Peers, PeerUnavailableError
+from ..streams.feed import Cursor
+from .backlog import backlogs_of
+from .messages import CommitTimesRequest, StatusRequest
+from .peers import Peer, PeerError, Peers, PeerUnavailableError
 from .reports import (
     AppliedCounts,
     ClusterStatus,
@@ -107,18 +109,16 @@ def require_table(survey: Survey, table_name: str | None) -> None:
 
 
 async def cluster_status(
-    peers: Peers, cluster_id: str, transport: str, table_name: str | None
+    peers: Peers, survey: Survey, cluster_id: str, transport: str
 ) -> ClusterStatus:
-    survey = await take_survey(peers, table_name)
-    if table_name:
-        require_table(survey, table_name)
     regions = [
         RegionReport(name, peer.endpoint, name in survey.regions, _problems(survey, name))
         for name, peer in peers.items()
     ]
     tables = sorted(map(_table_report, survey.tables.values()), key=lambda table: table.name)
+    lags, _ = await ask_each({name: _lags_from(survey, peers[name]) for name in survey.regions})
     links = [
-        _link_report(survey, origin, destination)
+        _link_report(survey, origin, destination, lags.get(origin))
         for origin, destination in permutations(peers, 2)
         if destination in survey.regions
     ]
@@ -233,7 +233,21 @@ def _table_report(table: SurveyedTable) -> TableReport:
     )
 
 
-def _link_report(survey: Survey, origin: str, destination: str) -> LinkReport:
+async def _lags_from(survey: Survey, origin: Peer) -> dict[str, float]:
+    """By destination, the worst of its tables."""
+
+    async def commit_times(cursors: list[Cursor]) -> list[int | None]:
+        request = CommitTimesRequest(cursors)
+        return await origin.call("commit-times", request, list[int | None], STATUS_TIMEOUT_S)
+
+    regions = survey.regions
+    backlogs = await backlogs_of(regions[origin.region], regions.values(), commit_times)
+    return {each.destination: each.lag_s for each in sorted(backlogs, key=lambda it: it.lag_s)}
+
+
+def _link_report(
+    survey: Survey, origin: str, destination: str, lags: dict[str, float] | None
+) -> LinkReport:
     receiver = survey.regions[destination]
     counters = receiver.counters.get(origin, {})
     pending = sum(table.pending(origin, destination) for table in survey.tables.values())
@@ -246,4 +260,5 @@ def _link_report(survey: Survey, origin: str, destination: str) -> LinkReport:
         duplicates=counters.get("duplicates", 0),
         conflicts=counters.get("conflicts", 0),
         undecodable=counters.get("undecodable", 0),
+        lag_s=None if lags is None else lags.get(destination, 0.0),
     )

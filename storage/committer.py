@@ -13,6 +13,8 @@ from .faults import Faults
 from .mutations import Mutation
 from .signals import Signals
 from .sql import statements
+from .times import system_clock_us
+from .tracing import trace_commit
 from .versions import Conflict, StoredItem, Write
 
 Part = TypeVar("Part")
@@ -47,6 +49,7 @@ class Committer:
             return [each for half in halves for each in await self.commit_in_parts(half, mutation)]
 
     async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
+        started_us = system_clock_us()
         item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
         budget = image_budget(len(item_ids))
         if len(mutations) == 1 and not mutations[0].is_divisible:
@@ -59,6 +62,9 @@ class Committer:
             await _save(connection, batch)
         if grown := {entry.shard for entry in batch.log if entry.own}:
             self._signals.send("log", grown)
+            if any(entry.traceparent for entry in batch.log):
+                tables = {table.local_id: table for each in mutations for table in each.tables()}
+                trace_commit(batch, tables, started_us)
         return results
 
     async def _load(

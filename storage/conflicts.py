@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from .database import Database
+from .history import Version
 from .sql import statements
 from .tables import Table
 
@@ -49,6 +50,12 @@ class ConflictRecord(Struct, frozen=True, array_like=True):
     def place(self) -> Place:
         return self.loser_timestamp_us, self.loser_replica, self.shard, self.loser_number
 
+    @property
+    def sides(self) -> tuple[Version, Version]:
+        """The winner and the loser."""
+        fields = astuple(self)
+        return Version(*fields[8:12]), Version(*fields[4:8])
+
     @classmethod
     def of(cls, row: Any) -> "ConflictRecord":
         return cls(*(row[name] for name in cls.__struct_fields__))
@@ -85,6 +92,12 @@ async def search_conflicts(
     )
     records = [(names[row["local_id"]], ConflictRecord.of(row)) for row in rows[:limit]]
     return Found(records, has_more=bool(rows) and rows[0]["found"] > len(records))
+
+
+async def latest_conflicts(database: Database, limit: int) -> list[tuple[int, ConflictRecord]]:
+    """Each record comes with its table's local id."""
+    rows = await database.fetch(_SQL["latest"], limit, MAX_PAGE_BYTES)
+    return [(row["local_id"], ConflictRecord.of(row)) for row in rows]
 
 
 async def add_conflicts(database: Database, table: Table, records: list[ConflictRecord]) -> None:

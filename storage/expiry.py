@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from opentelemetry.trace import INVALID_SPAN, SpanKind
+
 from ..dynamodb.keys import hash_partition
 from ..dynamodb.limits import MAX_EXPIRY_AGE_S
 from ..dynamodb.numbers import parse_number
@@ -11,8 +13,10 @@ from .local_writes import Expire, Found
 from .sql import statements
 from .store import Store
 from .tables import Table
+from .tracing import STEP, start_span, traceparent_of
 
 MAX_ITEMS_PER_SWEEP = 256
+MAX_ITEMS_TRACED = 25  # in a sweep; a mass expiry would flood the span store
 
 _SQL = statements("reads")
 
@@ -34,7 +38,15 @@ async def find_expired(
 
 async def expire(store: Store, table: Table, found: list[Found]) -> None:
     """An item that was written since it was found stays."""
-    await store.committer.commit_in_parts(found, lambda part: Expire(table, part))
+    span = INVALID_SPAN
+    if len(found) <= MAX_ITEMS_TRACED:
+        attributes = {STEP: "request", "db.collection.name": table.name}
+        span = start_span(f"expire {table.name}", SpanKind.INTERNAL, None, attributes)
+    try:
+        traceparent = traceparent_of(span) if span.is_recording() else None
+        await store.committer.commit_in_parts(found, lambda part: Expire(table, part, traceparent))
+    finally:
+        span.end()
 
 
 def _sort_key(time_us: int) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .conditions import Conditions, Fault
 from .database import Database, Session
+from .holds import FaultMemory, Hold
 from .signals import Signals
 from .sql import statements
 from .times import time_of
@@ -32,6 +33,7 @@ class Faults:
         self._signals = signals
         self._clock_us = clock_us
         self._known: list[Fault] = []
+        self._memory = FaultMemory()
         self._refreshing = asyncio.Lock()  # or an older answer could replace a newer one
 
     def known(self) -> Conditions:
@@ -45,6 +47,12 @@ class Faults:
     async def refresh(self) -> None:
         async with self._refreshing:
             self._known = list((await self.current()).faults)
+            self._memory.note(self._known, self._clock_us())
+
+    def holds(
+        self, origin: str, table: str, way_us: tuple[int, int], *, met_gap: bool
+    ) -> list[Hold]:
+        return self._memory.holds(origin, table, way_us, self.lag_s, met_gap=met_gap)
 
     async def follow(self, healthy: Healthy) -> None:
         with self._signals.watch("faults") as watch:

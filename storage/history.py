@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ..dynamodb.keys import Key
 from .batch import ItemId
-from .database import Database
+from .database import Database, Session
 from .sql import statements
 from .tables import Table
 
@@ -36,6 +36,11 @@ class LocalHistory(Struct, frozen=True):
     current: Version | None
 
 
+async def current_version(session: Session, item_id: ItemId) -> Version | None:
+    rows = await session.fetch(_SQL["current"], *item_id)
+    return Version(*rows[0]) if rows else None
+
+
 async def read_history(
     database: Database, table: Table, key: Key, encoded_key: bytes, limit: int
 ) -> LocalHistory:
@@ -48,12 +53,12 @@ async def read_history(
             _SQL["happenings"], *item_id, encoded_key, limit + 1, MAX_BYTES
         )
         losers = await connection.fetch(_SQL["losers"], *item_id, 2 * limit)
-        stored = await connection.fetchrow(_SQL["current"], *item_id)
+        current = await current_version(connection, item_id)
     happenings = [Happening(row[0], row[1], Version(*row[2:6])) for row in reversed(rows[:limit])]
     return LocalHistory(
         encoded_key,
         happenings,
         has_more=bool(rows) and rows[0]["found"] > len(happenings),
         losers=[(row[0], row[1]) for row in losers],
-        current=Version(*stored) if stored else None,
+        current=current,
     )

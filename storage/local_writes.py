@@ -167,9 +167,12 @@ class _OnFound(Mutation[int]):
     def act(self, batch: Batch, item_id: ItemId, write: Write) -> None: ...
 
 
+@dataclass(slots=True)
 class Expire(_OnFound):
+    traceparent: str | None = None
+
     def act(self, batch: Batch, item_id: ItemId, write: Write) -> None:
-        batch.write(self.table, item_id, write.key, ABSENT, expired=True)
+        batch.write(self.table, item_id, write.key, ABSENT, self.traceparent, expired=True)
 
 
 class Rewrite(_OnFound):

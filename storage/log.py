@@ -56,6 +56,11 @@ async def timestamp_of(session: Session, shard: ShardId, number: int) -> int | N
     return rows[0][0] if rows else None
 
 
+async def commit_times(session: Session, after: list[tuple[int, int, int]]) -> list[int | None]:
+    """For each local id, shard and number: when the next own write that the log has was made."""
+    return [row[0] for row in await session.fetch(_SQL["commit_times"], *zip(*after, strict=True))]
+
+
 async def published(session: Session) -> dict[ShardId, int]:
     return {(row[0], row[1]): row[2] for row in await session.fetch(_SQL["published"])}
 

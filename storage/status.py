@@ -11,6 +11,7 @@ from .migrations import SCHEMA_VERSION
 from .settings import Versions
 from .sql import statements
 from .tables import Members, State, Table
+from .times import system_clock_us
 from .versions import Positions
 
 HOUSEKEEPING_LOCK = "housekeeping"
@@ -66,6 +67,7 @@ class RegionStatus(Struct, frozen=True):
     problems: dict[str, str]  # by worker
     schema_version: int = 1
     faults: list[Fault] = []
+    now_us: int = 0  # when the replicas were read
 
 
 async def replica_statuses(database: Database, replica: str | None = None) -> list[ReplicaStatus]:
@@ -93,21 +95,32 @@ async def vacant_roles(database: Database) -> list[str]:
     return [_ROLE_OF_LOCK[row[0]] for row in rows]
 
 
+async def current_problems(database: Database) -> dict[str, str]:
+    """By worker, or by the role that is vacant."""
+    problems = {row[0]: row[1] for row in await database.fetch(_SQL["problems"])}
+    return problems | dict.fromkeys(await vacant_roles(database), "no process has this role")
+
+
+async def counters_by_table(database: Database) -> dict[tuple[int, str, str], int]:
+    """By a table's local id, an origin and a counter."""
+    return {tuple(row[:3]): row[3] for row in await database.fetch(_SQL["counters_by_table"])}
+
+
 async def region_status(
     database: Database, conditions: Conditions, table_name: str | None
 ) -> RegionStatus:
+    now_us = system_clock_us()
     replicas = [
         status for status in await replica_statuses(database) if table_name in (None, status.name)
     ]
     counters: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for origin, counter, total in await database.fetch(_SQL["counters"], table_name):
         counters[origin][counter] = total
-    problems = {row[0]: row[1] for row in await database.fetch(_SQL["problems"])}
-    problems |= dict.fromkeys(await vacant_roles(database), "no process has this role")
+    problems = await current_problems(database)
     faults = [
         each for each in conditions.faults if not table_name or each.table in (None, table_name)
     ]
     paused = {f.origin for f in faults if f.origin and conditions.is_paused(f.origin, table_name)}
     return RegionStatus(
-        replicas, dict(counters), frozenset(paused), problems, SCHEMA_VERSION, faults
+        replicas, dict(counters), frozenset(paused), problems, SCHEMA_VERSION, faults, now_us
     )

@@ -1,6 +1,5 @@
 """One region's storage, opened and ready."""
 
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -13,23 +12,21 @@ from .faults import Faults
 from .migrations import SchemaTooNewError, migrate
 from .past import Past
 from .reads import Reader
+from .recorder import Recorder
 from .signals import Signals
 from .sql import statements
+from .times import system_clock_us
 
 
 class WrongDatabaseError(Exception):
     """The database answers, but this region cannot use it."""
 
 
-def system_clock_us() -> int:
-    return time.time_ns() // 1000
-
-
 class Store:
     def __init__(
         self, cluster_id: str, region: str, database: Database, clock_us: Callable[[], int]
     ) -> None:
-        self._cluster_id = cluster_id
+        self.cluster_id = cluster_id
         self.region = region
         self.database = database
         self.clock_us = clock_us
@@ -38,11 +35,12 @@ class Store:
         self.faults = Faults(region, database, self.signals, clock_us)
         self.committer = Committer(database, self.signals, self.faults, clock_us)
         self.reader = Reader(database)
+        self.recorder = Recorder(database)
         self.past: Past | None = None
 
     async def open(self) -> None:
         """Also after the connection was lost: the database may be an older or an empty one."""
-        await _prepare(self.database, self._cluster_id, self.region)
+        await _prepare(self.database, self.cluster_id, self.region)
         await self.catalog.reload()
         await self.faults.refresh()
 

@@ -80,6 +80,10 @@ class Table(Struct, frozen=True):
         return peers_in(self.members, self.replica)
 
     @property
+    def peer_regions(self) -> set[str]:
+        return set(map(region_of, self.peers))
+
+    @property
     def takes_changes(self) -> bool:
         return self.state.is_whole
 

@@ -94,7 +94,8 @@ class _Problem:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         expected = isinstance(error, ConnectionError)
-        message = str(error) if expected else repr(error)
+        # A library's message may quote the item that upset it.
+        message = str(error) if expected else f"{type(error).__name__}; see the log"
         if message != self._message:
             self._message = message
             self._changed.set()

@@ -5,18 +5,17 @@ from collections.abc import AsyncGenerator
 
 import msgspec
 from msgspec import Struct
-from opentelemetry.trace import SpanKind
+from msgspec.structs import astuple
 
 from ..storage import log
 from ..storage.log import Change
 from ..storage.store import Store
+from ..storage.times import system_clock_us
 from .records import Count, Record, ShardNumber
 from .tail import LogTail
-from .tracing import RecordSpans
+from .tracing import Channel, PublishSpans
 
 HEARTBEAT_S = 3.0
-
-_SPAN_ATTRIBUTES = {"messaging.system": "globaltables.feed", "messaging.operation.type": "send"}
 
 
 class Cursor(Struct, frozen=True):
@@ -55,11 +54,23 @@ async def read_range(store: Store, cursor: Cursor, until: int) -> bytes:
     return await _encode_page(store, [each for each in changes if each.write.number <= until])
 
 
+async def commit_times(store: Store, cursors: list[Cursor]) -> list[int | None]:
+    """When the first record after each cursor was committed."""
+    await store.catalog.refresh()
+    after = [
+        (table.local_id if (table := store.catalog.with_replica(replica)) else 0, shard, number)
+        for replica, shard, number in map(astuple, cursors)
+    ]
+    return await log.commit_times(store.database, after) if after else []
+
+
 async def _encode_page(store: Store, changes: list[Change]) -> bytes:
     records: list[Record] = []
-    with RecordSpans("publish", SpanKind.PRODUCER, _SPAN_ATTRIBUTES) as spans:
+    with PublishSpans(Channel.feed_of(store.region)) as spans:
         for change in changes:
             record = Record.of(await store.catalog.with_local_id(change.shard[0]), change)
-            record.traceparent = spans.hand_on(record, change.traceparent)
+            if change.traceparent:
+                record.traceparent = spans.hand_on(record, change.traceparent)
+                record.sent_at_us = system_clock_us()
             records.append(record)
         return msgspec.json.encode(records)

@@ -32,6 +32,11 @@ class Message(NamedTuple):
     key: bytes | None
     value: bytes
     traceparent: str | None
+    sent_at_ms: int | None = None  # the producer stamps it
+
+
+def topic_name(cluster_id: str, region: str) -> str:
+    return f"globaltables.{cluster_id}.{region}"
 
 
 def partition_of(shard: int) -> int:
@@ -45,7 +50,7 @@ class Topic:
 
     @classmethod
     def of_region(cls, brokers: str, cluster_id: str, region: str) -> "Topic":
-        return cls(brokers, f"globaltables.{cluster_id}.{region}")
+        return cls(brokers, topic_name(cluster_id, region))
 
     async def ensure(self) -> None:
         """Readers call this too, or a broker might create the topic with its own defaults."""
@@ -147,7 +152,7 @@ class TopicWriter:
                     partition,
                     headers=[("traceparent", traceparent.encode())] if traceparent else None,
                 )
-                for partition, key, value, traceparent in messages
+                for partition, key, value, traceparent, _ in messages
             ]
             return {each.partition: each.offset + 1 for each in await asyncio.gather(*deliveries)}
 
@@ -162,9 +167,9 @@ class TopicReader:
         async with self._topic.bounded(wait_at_most_s + REQUEST_TIMEOUT_S):
             fetched = await self._consumer.getmany(timeout_ms=int(wait_at_most_s * 1000))
         return [
-            Message(each.partition, each.key, each.value or b"", _traceparent(each.headers))
+            Message(it.partition, it.key, it.value or b"", _traceparent(it.headers), it.timestamp)
             for messages in fetched.values()
-            for each in messages
+            for it in messages
         ]
 
     async def offsets(self) -> dict[int, int]:

@@ -13,7 +13,6 @@ import time
 from contextlib import suppress
 
 import msgspec
-from opentelemetry.trace import SpanKind
 
 from ..storage import log
 from ..storage.database import Connection, DatabaseUnavailableError
@@ -25,7 +24,7 @@ from ..storage.workers import Healthy
 from .kafka import Message, Topic, TopicWriter, has_reached, partition_of
 from .records import Record, decode_record
 from .tail import LogTail
-from .tracing import RecordSpans
+from .tracing import Channel, PublishSpans
 
 LEASE_S = 0.5
 TAKEOVER_WAIT_S = 2 * LEASE_S  # the second half is for a last send to reach the broker
@@ -38,11 +37,6 @@ class Publisher:
     def __init__(self, store: Store, topic: Topic) -> None:
         self._store = store
         self._topic = topic
-        self._span_attributes = {
-            "messaging.system": "kafka",
-            "messaging.operation.type": "send",
-            "messaging.destination.name": topic.name,
-        }
 
     async def run(self, healthy: Healthy) -> None:
         await self._store.database.run_alone_connected(
@@ -68,7 +62,7 @@ class Publisher:
 
     async def _send(self, writer: TopicWriter, changes: list[Change]) -> dict[int, int]:
         messages: list[Message] = []
-        with RecordSpans("publish", SpanKind.PRODUCER, self._span_attributes) as spans:
+        with PublishSpans(Channel("kafka", self._topic.name)) as spans:
             for change in changes:
                 record = Record.of(await self._store.catalog.with_local_id(change.shard[0]), change)
                 messages.append(

@@ -8,6 +8,7 @@ from msgspec import Meta, Raw, Struct
 from ..storage.batch import Event
 from ..storage.log import Change
 from ..storage.tables import SHARD_COUNT, Table, region_of
+from ..storage.times import system_clock_us
 from ..storage.versions import Write
 
 FORMAT = 1
@@ -38,6 +39,8 @@ class Record(Struct, omit_defaults=True, gc=False):
     old_image: Raw
     traceparent: str | None = None  # in Kafka it is a header instead
     previous_us: Count | None = None
+    sent_at_us: Count | None = None  # only if it is traced; in Kafka, the message's timestamp
+    received_at_us: Count | None = None  # never sent: the reader fills it in
 
     @classmethod
     def of(cls, table: Table, change: Change) -> "Record":
@@ -61,6 +64,10 @@ class Record(Struct, omit_defaults=True, gc=False):
             previous_us=change.previous_us,
         )
 
+    @property
+    def name(self) -> tuple[str, int, int]:
+        return self.replica, self.shard, self.number
+
     def write(self) -> Write:
         return Write(
             *(self.replica, self.number, self.timestamp_us, self.seen),
@@ -69,6 +76,13 @@ class Record(Struct, omit_defaults=True, gc=False):
 
     def message_key(self) -> bytes:
         return msgspec.json.encode({"table": self.table, "key": self.key})
+
+
+def stamp_received(records: list[Record]) -> list[Record]:
+    now_us = system_clock_us()
+    for record in records:
+        record.received_at_us = now_us
+    return records
 
 
 def raw_image(image: bytes | None) -> Raw:

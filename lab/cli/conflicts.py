@@ -1,4 +1,4 @@
-"""The commands that show lost writes, and one item's history."""
+"""The commands that show lost writes, one item's history, and its latest write's trace."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -9,9 +9,14 @@ from ...regions.settings import parse_duration, parse_option
 from .. import display
 from ..cluster import Cluster
 from ..connection import DEFAULT_ENDPOINT
+from ..waterfall import show_trace
 from .common import AsJson, Endpoint, TableName, answer, option
 
 app = typer.Typer()
+
+Table = Annotated[str, typer.Argument(metavar="TABLE")]
+PartitionKey = Annotated[str, typer.Argument(metavar="PARTITION_KEY")]
+SortKey = Annotated[str | None, typer.Argument(metavar="[SORT_KEY]")]
 
 
 @app.command()
@@ -39,9 +44,9 @@ def conflicts(
 
 @app.command()
 def history(
-    table: Annotated[str, typer.Argument(metavar="TABLE")],
-    partition_key: Annotated[str, typer.Argument(metavar="PARTITION_KEY")],
-    sort_key: Annotated[str | None, typer.Argument(metavar="[SORT_KEY]")] = None,
+    table: Table,
+    partition_key: PartitionKey,
+    sort_key: SortKey = None,
     limit: Annotated[int, option("NUMBER", "How many of the latest events.")] = 100,
     endpoint: Endpoint = DEFAULT_ENDPOINT,
     json: AsJson = False,
@@ -49,6 +54,20 @@ def history(
     """Show one item's life in all regions, on one timeline."""
     report = Cluster(endpoint).history(table, partition_key, sort_key, limit=limit)
     answer(report, json, display.show_history)
+
+
+@app.command()
+def trace(
+    table: Table,
+    partition_key: PartitionKey,
+    sort_key: SortKey = None,
+    region: Annotated[str | None, option("NAME", "The latest write made in this region.")] = None,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
+) -> None:
+    """Show where an item's latest write is, and how long each step took."""
+    report = Cluster(endpoint).trace(table, partition_key, sort_key, region=region)
+    answer(report, json, show_trace)
 
 
 def _parse_moment(text: str) -> datetime:

@@ -1,5 +1,6 @@
 """The commands about replicas: their state, their backlog, and their differences."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -9,17 +10,27 @@ from ...replicator.reports import WaitReport
 from .. import display
 from ..cluster import Cluster, WaitTimeoutError
 from ..connection import DEFAULT_ENDPOINT
-from .common import AsJson, Endpoint, Region, TableName, answer, option
+from .common import AsJson, Endpoint, Region, TableName, answer, interrupt_on_signals, option
 
 app = typer.Typer()
 
 
 @app.command()
 def status(
-    table: TableName = None, endpoint: Endpoint = DEFAULT_ENDPOINT, json: AsJson = False
+    table: TableName = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Show lag live, until Ctrl-C.")] = False,
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    json: AsJson = False,
 ) -> None:
     """Show the regions, tables and links."""
-    answer(Cluster(endpoint).status(table), json, display.show_status)
+    if not watch:
+        answer(Cluster(endpoint).status(table), json, display.show_status)
+        return
+    from ..watch import watch_lag
+
+    interrupt_on_signals()
+    with suppress(KeyboardInterrupt):
+        watch_lag(Cluster(endpoint), table, as_json=json)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """The commands that run servers."""
 
-import logging
 import os
 import secrets
 from collections.abc import Callable, Coroutine
@@ -20,6 +19,7 @@ from ...regions.settings import (
     parse_transport,
     suggest,
 )
+from ...regions.telemetry.logs import start_logging
 from .. import display
 from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
 
@@ -59,7 +59,7 @@ def up(
         from ..foreground import run_in_foreground
         from ..local.options import Options
 
-        _start_logging("up")
+        start_logging("up", "text")
         names = None if regions is None else [name.strip() for name in regions.split(",")]
         servers = (names, host, port, data_dir, transport, postgres, kafka)
         run_in_foreground(Options(*servers, lag, stale_reads))
@@ -117,7 +117,8 @@ def serve(
     listen: Annotated[str | None, option("HOST:PORT", "Instead of the configured address.")] = None,
 ) -> None:
     """Run one process of a region, on your own PostgreSQL and Kafka."""
-    from ...regions.service import ROLES, Role, serve_region
+    from ...regions.health import ROLES, Role
+    from ...regions.service import serve_region
 
     wanted: set[Role] = set()
     for role in map(str.strip, roles.split(",")):
@@ -141,13 +142,7 @@ def _run_service(
 ) -> None:
     import uvloop
 
-    _start_logging(name)
-    uvloop.run(service(load_config(config, os.environ)))
-
-
-def _start_logging(name: str) -> None:
-    line = f"%(asctime)s %(levelname)s {name.replace('%', '%%')}: %(message)s"
-    logging.basicConfig(format=line, level=logging.WARNING)
-    logging.getLogger("globaltables").setLevel(logging.INFO)
-    # It logs each failed retry. The workers report the problem once instead.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    start_logging(name)  # for what reading the settings has to say
+    loaded = load_config(config, os.environ)
+    start_logging(name, loaded.log_format, loaded.log_level)
+    uvloop.run(service(loaded))

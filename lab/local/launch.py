@@ -28,7 +28,10 @@ from .supervisor import supervising
 HEALTH_TIMEOUT_S = 1
 
 # Settings that name no server.
-_PASSED_ON = (f"{VARIABLE_PREFIX}STREAMS_", f"{VARIABLE_PREFIX}RETENTION_")
+_PASSED_ON = tuple(
+    VARIABLE_PREFIX + start
+    for start in ("STREAMS_", "RETENTION_", "LOG_", "MAX_STALL", "ALLOWED_HOSTS", "JAEGER_URL")
+)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """The admin API under `/_admin/v1/`. The gateway and each region serve it, for all regions."""
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from ...replicator.peers import Peers
+from ..browsers import BrowserGuard
 from ..config import Config
 from ..routes import JsonRoute, json_response
 from .conflicts import ConflictRoutes
@@ -20,7 +20,7 @@ def admin_routes(config: Config, peers: Peers) -> list[Route]:
     replicas, faults, conflicts = (
         ReplicaRoutes(config, peers),
         FaultRoutes(peers),
-        ConflictRoutes(peers),
+        ConflictRoutes(peers, config.jaeger_url),
     )
     described = [
         JsonRoute("GET", f"{PREFIX}/status", replicas.status),
@@ -40,19 +40,15 @@ def admin_routes(config: Config, peers: Peers) -> list[Route]:
         JsonRoute("POST", f"{PREFIX}/heal", faults.heal),
         JsonRoute("GET", f"{PREFIX}/conflicts", conflicts.conflicts),
         JsonRoute("GET", f"{PREFIX}/history", conflicts.history),
+        JsonRoute("GET", f"{PREFIX}/trace", conflicts.trace),
     ]
+
+    guard = BrowserGuard(config)
 
     async def openapi(_: Request) -> Response:
         return json_response(openapi_document(described))
 
     return [
-        *(each.route(_refuse_other_sites) for each in described),
+        *(each.route(guard.check) for each in described),
         Route(f"{PREFIX}/openapi.json", openapi),
     ]
-
-
-def _refuse_other_sites(http: Request) -> None:
-    """Or any web page could pause a link through its visitor's browser."""
-    origin = http.headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != http.headers.get("host"):
-        raise HTTPException(403, "the admin API does not answer pages from other sites")

@@ -1,18 +1,17 @@
-"""The admin routes that show lost writes, and one item's history."""
+"""The admin routes that show lost writes, one item's history, and its latest write's trace."""
 
-from collections.abc import Awaitable
 from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from starlette.exceptions import HTTPException
 
-from ...replicator.inquiry import BadKeyError, find_conflicts, find_history, place_in
+from ...replicator.inquiry import find_conflicts, find_history, place_in
+from ...replicator.journeys import latest_write, trace_write
 from ...replicator.messages import HistoryRequest, PlainKey, SearchRequest
 from ...replicator.peers import Peers
-from ...replicator.reports import ConflictPage, History
+from ...replicator.reports import ConflictPage, History, WriteTrace
 from ...storage.times import microseconds_in
-from .names import Report, TableFilter, check_table_name, of_known_table
+from .names import TableFilter, check_table_name, of_known_item, require_region
 
 MAX_LIMIT = 1000
 
@@ -43,21 +42,34 @@ class Conflicts(TableFilter):
             place_in(self.after)
 
 
-class ItemHistory(Struct, forbid_unknown_fields=True):
-    """Keys are plain values. `limit` counts the latest events."""
-
+class ItemKey(Struct, forbid_unknown_fields=True):
     table: str
     partition_key: str
     sort_key: str | None = None
-    limit: int = 100
 
     def __post_init__(self) -> None:
         check_table_name(self.table)
+
+
+class ItemHistory(ItemKey):
+    """Keys are plain values. `limit` counts the latest events."""
+
+    limit: int = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         _check_limit(self.limit)
 
 
+class Trace(ItemKey):
+    """Keys are plain values. With `region`, it is the latest write that was made there."""
+
+    region: str | None = None
+
+
 class ConflictRoutes:
-    def __init__(self, peers: Peers) -> None:
+    def __init__(self, peers: Peers, jaeger_url: str | None) -> None:
+        self._jaeger_url = jaeger_url
         self._peers = peers
 
     async def conflicts(self, request: Conflicts) -> ConflictPage:
@@ -70,19 +82,21 @@ class ConflictRoutes:
             after = max(after, place_in(request.after))
         before_us = microseconds_in(request.until) if request.until else _END_OF_TIME_US
         search = SearchRequest(request.table, key, after, before_us, request.limit)
-        return await self._of_known_key(find_conflicts(self._peers, search))
+        return await of_known_item(self._peers, find_conflicts(self._peers, search))
 
     async def history(self, request: ItemHistory) -> History:
         """What happened to one item in all regions, on one timeline."""
         key = PlainKey(request.partition_key, request.sort_key)
         finding = find_history(self._peers, HistoryRequest(request.table, key, request.limit))
-        return await self._of_known_key(finding)
+        return await of_known_item(self._peers, finding)
 
-    async def _of_known_key(self, finding: Awaitable[Report]) -> Report:
-        try:
-            return await of_known_table(self._peers, finding)
-        except BadKeyError as error:
-            raise HTTPException(400, str(error)) from None
+    async def trace(self, request: Trace) -> WriteTrace:
+        """An item's latest write: where it has arrived, and its spans in each region."""
+        peers, key = self._peers, PlainKey(request.partition_key, request.sort_key)
+        if request.region is not None:
+            require_region(peers, request.region)
+        write = await of_known_item(peers, latest_write(peers, request.table, key, request.region))
+        return await of_known_item(peers, trace_write(peers, write, self._jaeger_url))
 
 
 def _check_limit(limit: int) -> None:

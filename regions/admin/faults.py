@@ -9,13 +9,12 @@ from typing import Any
 from msgspec import Struct
 from starlette.exceptions import HTTPException
 
-from ...replicator.messages import FaultsRequest, HealRequest, StepRequest
+from ...replicator.messages import FaultsRequest, HealRequest, Nothing, StepRequest
 from ...replicator.peers import PeerRefusedError, Peers, PeerUnavailableError
 from ...replicator.reports import FaultList, FaultReport, Link, StepReport
 from ...replicator.tasks import ask_each
 from ...storage.conditions import MAX_DELAY_S, MAX_DURATION_S, MAX_SKEW_S, MAX_STEPS, Fault, Kind
-from ...storage.store import system_clock_us
-from ...storage.times import microseconds_in, time_of
+from ...storage.times import microseconds_in, system_clock_us, time_of
 from .names import TableFilter, check_table_name, require_region, require_table
 
 STEP_TIMEOUT_S = 120
@@ -121,10 +120,6 @@ class Heal(TableFilter):
 
     origin: str | None = None
     destination: str | None = None
-
-
-class Nothing(Struct, forbid_unknown_fields=True):
-    pass
 
 
 class FaultRoutes:

@@ -8,6 +8,8 @@ from starlette.exceptions import HTTPException
 
 from ...dynamodb.tables import is_table_name
 from ...replicator import survey
+from ...replicator.inquiry import BadKeyError
+from ...replicator.journeys import NoWriteError
 from ...replicator.peers import Peers
 from ..settings import suggest
 
@@ -48,3 +50,12 @@ async def of_known_table(peers: Peers, report: Awaitable[Report]) -> Report:
         names = sorted({t.name for t in (await survey.take_survey(peers, None)).tables.values()})
         cure = suggest(error.name or "", names) if names else "there are no tables yet"
         raise HTTPException(404, f"{error}; {cure}") from None
+
+
+async def of_known_item(peers: Peers, report: Awaitable[Report]) -> Report:
+    try:
+        return await of_known_table(peers, report)
+    except BadKeyError as error:
+        raise HTTPException(400, str(error)) from None
+    except NoWriteError as error:
+        raise HTTPException(404, str(error)) from None

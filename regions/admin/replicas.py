@@ -38,11 +38,14 @@ class ReplicaRoutes:
 
     async def status(self, request: TableFilter) -> ClusterStatus:
         """The regions, their tables and faults, and each link's backlog and counters."""
-        config, peers = self._config, self._peers
-        status = await of_known_table(
-            peers, survey.cluster_status(peers, config.cluster_id, config.transport, request.table)
-        )
-        return replace(status, lag_s=config.lag_s, stale_reads_s=config.stale_reads_s)
+
+        async def look() -> ClusterStatus:
+            found = await survey.take_survey(self._peers, request.table)
+            if request.table:
+                survey.require_table(found, request.table)
+            return await status_of(self._config, self._peers, found)
+
+        return await of_known_table(self._peers, look())
 
     async def wait(self, request: Wait) -> WaitReport:
         """Answers once all earlier writes are in every replica, or when time runs out."""
@@ -69,3 +72,8 @@ class ReplicaRoutes:
             return await eviction.evict(self._peers, request.region, request.table)
         except eviction.EvictionRefusedError as error:
             raise HTTPException(409, str(error)) from None
+
+
+async def status_of(config: Config, peers: Peers, found: survey.Survey) -> ClusterStatus:
+    status = await survey.cluster_status(peers, found, config.cluster_id, config.transport)
+    return replace(status, lag_s=config.lag_s, stale_reads_s=config.stale_reads_s)

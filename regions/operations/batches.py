@@ -50,7 +50,7 @@ async def batch_get_item(call: Call) -> Response:
         raise ValidationError("Too many items requested for the BatchGetItem call")
 
     def read() -> Awaitable[list[Image]]:
-        tables = {label: call.store.catalog.serving(name) for label, name in names.items()}
+        tables = {label: call.serving(name) for label, name in names.items()}
         keys = [
             (tables[label], tables[label].definition.keys.parse_key(key)) for label, key in wanted
         ]
@@ -80,7 +80,7 @@ async def batch_write_item(call: Call) -> Response:
         raise ValidationError("Too many items requested for the BatchWriteItem call")
 
     async def commit() -> tuple[list[LocalWrite], Committed]:
-        tables = [call.store.catalog.serving(action.table_name) for action in actions]
+        tables = [call.serving(action.table_name) for action in actions]
         writes = [_write(call, *each) for each in zip(tables, actions, strict=True)]
         refuse_repeats([write.item_id for write in writes], in_transaction=False)
         return writes, await call.store.committer.commit(BatchWrite(writes))
@@ -112,4 +112,4 @@ def _write(call: Call, table: Table, action: Action) -> LocalWrite:
     keys = table.definition.keys.attributes
     if not all(each.type in action.attributes.get(each.name, ()) for each in keys):
         raise key_mismatch()  # unlike PutItem, a batch does not say how
-    return LocalWrite.of(table, action, call.traceparent)
+    return call.write(table, action)

@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ...dynamodb.actions import Action
 from ...dynamodb.errors import ResourceNotFoundError
 from ...dynamodb.shapes import Request, Service, check_request, refuse_other_members
 from ...dynamodb.tables import parse_table_name
 from ...replicator.membership import Membership
+from ...storage.local_writes import LocalWrite
 from ...storage.reads import Reader
 from ...storage.store import Store
 from ...storage.tables import Table
@@ -24,10 +26,25 @@ class Call:
     store: Store
     membership: Membership
     request: Request
-    traceparent: str | None
     host: bytes  # as the client wrote it
     size_bytes: int
     table_name: str = ""
+    traceparent: str | None = None
+    write_count: int = 0
+    _served: str | None = None  # the table whose items it uses; empty if there are several
+
+    @property
+    def only_table(self) -> str:
+        return self.table_name if self._served is None else self._served
+
+    def serving(self, name: str) -> Table:
+        table = self.store.catalog.serving(name)
+        self._served = name if self._served in (None, name) else ""
+        return table
+
+    def write(self, table: Table, action: Action) -> LocalWrite:
+        self.write_count += 1
+        return LocalWrite.of(table, action, self.traceparent)
 
     async def parsing(self, parse: Callable[[], Result]) -> Result:
         """Many long expressions take seconds to parse, and other requests must not wait."""

@@ -6,11 +6,14 @@ from ...dynamodb import errors
 from ...storage.batch import StaleCatalogError
 from ...storage.batcher import OverloadedError
 from ...storage.database import DatabaseUnavailableError
+from ...storage.tracing import log_fields
 
 _logger = logging.getLogger(__name__)
 
 
-def as_dynamodb_error(error: Exception, region: str) -> errors.DynamoDBError:
+def as_dynamodb_error(
+    error: Exception, region: str, traceparent: str | None
+) -> errors.DynamoDBError:
     if isinstance(error, errors.DynamoDBError):
         return error
     if isinstance(error, OverloadedError):
@@ -19,5 +22,5 @@ def as_dynamodb_error(error: Exception, region: str) -> errors.DynamoDBError:
         return errors.ThrottlingError("The table's settings are changing too often")
     if isinstance(error, DatabaseUnavailableError):
         return errors.ServiceUnavailableError(f"{region} {error}")
-    _logger.error("a request failed", exc_info=error)
+    _logger.error("a request failed", exc_info=error, extra=log_fields(traceparent))
     return errors.InternalServerError(f"Internal server error; see the log of {region}")

@@ -33,7 +33,7 @@ async def get_item(call: Call) -> Response:
     projection = read_projection(call.request).projection
 
     def read() -> Awaitable[Image]:
-        table = call.store.catalog.serving(call.table_name)
+        table = call.serving(call.table_name)
         key = table.definition.keys.parse_key(call.request["Key"])
         if projection:
             table.definition.refuse_paths_into_keys(projection.paths)
@@ -57,8 +57,8 @@ async def perform(
     """Commits the action that `plan` makes for the table."""
 
     async def attempt() -> tuple[LocalWrite, Effect]:
-        table = call.store.catalog.serving(table_name)
-        write = LocalWrite.of(table, plan(table.definition), call.traceparent)
+        table = call.serving(table_name)
+        write = call.write(table, plan(table.definition))
         return write, await call.store.committer.commit(write)
 
     return await call.store.catalog.retrying(attempt)

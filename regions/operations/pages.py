@@ -40,7 +40,7 @@ async def read_page(
     call: Call, table_name: str, plan: Callable[[TableDefinition], PagedRead], meter: Meter
 ) -> Found:
     async def attempt() -> tuple[PagedRead, Page]:
-        table = call.store.catalog.serving(table_name)
+        table = call.serving(table_name)
         read = plan(table.definition)
         if (index := read.source.index) and not table.index_states[index.name].is_built:
             raise ValidationError(

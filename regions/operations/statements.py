@@ -155,7 +155,7 @@ async def _select_one(
     call: Call, request: Request, statement: Statement, meter: Meter
 ) -> Item | None:
     def read() -> Awaitable[Image]:
-        table = call.store.catalog.serving(statement.table_name)
+        table = call.serving(statement.table_name)
         key = _key(statement, "BatchExecuteStatement", table.definition)
         return call.reader(request).get(table, table.definition.keys.parse_key(key))
 
@@ -169,7 +169,7 @@ async def _answer(call: Call, request: Request, statement: Statement, meter: Met
     try:
         item = await run(call, request, statement, meter)
     except Exception as error:  # the others may have been committed, so the batch must answer
-        failure = as_dynamodb_error(error, call.store.region)
+        failure = as_dynamodb_error(error, call.store.region, call.traceparent)
         was_run = failure.code not in ("ValidationException", "ResourceNotFoundException")
         return {"Error": failure.reason()} | (
             {"TableName": statement.table_name} if was_run else {}
@@ -180,7 +180,7 @@ async def _answer(call: Call, request: Request, statement: Statement, meter: Met
 def _named_item(call: Call, statement: Statement) -> object:
     """What tells the statement's item from others, or None if the statement will be refused."""
     with suppress(DynamoDBError):
-        definition = call.store.catalog.serving(statement.table_name).definition
+        definition = call.serving(statement.table_name).definition
         if statement.verb == "SELECT":
             key = definition.keys.parse_key(_key(statement, "", definition))
         else:

@@ -67,11 +67,8 @@ async def write_together(call: Call, parts: list[Part], parameter: str) -> Respo
     if text := call.request.get("ClientRequestToken"):
         token = Token(f"{parameter}/{text}".encode(), digest_of(call.request[parameter]))
 
-    def locate(table: Table, action: Action) -> LocalWrite:
-        return LocalWrite.of(table, action, call.traceparent)
-
     async def commit() -> tuple[list[LocalWrite], Committed]:
-        writes = _locate_each(call, parts, locate)
+        writes = _locate_each(call, parts, call.write)
         refuse_repeats([write.item_id for write in writes], in_transaction=True)
         if (size := sum(write.action.size for write in writes)) > MAX_TRANSACTION_BYTES:
             raise ValidationError(
@@ -119,7 +116,7 @@ def _action(call: Call, entry: Request) -> Action:
 def _locate_each(
     call: Call, parts: list[Part], locate: Callable[[Table, Any], Result]
 ) -> list[Result]:
-    tables = [call.store.catalog.serving(part.table_name) for part in parts]
+    tables = [call.serving(part.table_name) for part in parts]
     plans = [part.plan(table.definition) for part, table in zip(parts, tables, strict=True)]
     located: list[Result] = []
     for table, plan in zip(tables, plans, strict=True):

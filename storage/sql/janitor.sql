@@ -39,6 +39,8 @@ SELECT EXISTS (TABLE deleted);
 -- name: purge_rest
 WITH counters AS (
     DELETE FROM link_counters WHERE local_id = $1
+), timings AS (
+    DELETE FROM histograms WHERE local_id = $1
 ), copying AS (
     DELETE FROM backfills WHERE local_id = $1
 ), progress AS (

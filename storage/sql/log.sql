@@ -28,6 +28,17 @@ ORDER BY position, number;
 -- name: timestamp_of
 SELECT timestamp_us FROM changes WHERE own AND (local_id, shard, number) = ($1, $2, $3);
 
+-- name: commit_times
+-- Of the first own write that the log has after each number.
+SELECT (
+    SELECT committed_at_us FROM changes
+    WHERE own AND (local_id, shard) = (wanted.local_id, wanted.shard) AND number > wanted.after
+    ORDER BY number LIMIT 1
+)
+FROM unnest($1::integer[], $2::smallint[], $3::bigint[])
+    WITH ORDINALITY AS wanted (local_id, shard, after, position)
+ORDER BY position;
+
 -- name: published
 SELECT local_id, shard, number FROM published;
 

@@ -25,6 +25,9 @@ FROM link_counters LEFT JOIN tables USING (local_id)
 WHERE local_id = 0 OR (NOT dropped AND (name = $1 OR $1::text IS NULL))
 GROUP BY origin, counter;
 
+-- name: counters_by_table
+SELECT local_id, origin, counter, sum(total)::bigint FROM link_counters GROUP BY 1, 2, 3;
+
 -- name: count_undecodable
 -- Such a record belongs to no table.
 INSERT INTO link_counters VALUES (0, 0, $1, 'undecodable', 1)

@@ -1,5 +1,5 @@
 from globaltables.storage.digests import MAX_LISTED_ROWS
-from globaltables.storage.store import system_clock_us
+from globaltables.storage.times import system_clock_us
 from support import AP, EU, REGIONS, US
 from support.commands import run
 from support.running import index, item, values

@@ -8,7 +8,7 @@ from globaltables.storage.collection import collect_tombstones
 from globaltables.storage.conditions import Fault
 from globaltables.storage.conflicts import search_conflicts
 from globaltables.storage.database import Database
-from globaltables.storage.store import system_clock_us
+from globaltables.storage.times import system_clock_us
 from support import EU, US
 from support.running import sql, values
 from support.stores import api_of, with_store

@@ -43,7 +43,7 @@ async def create(store, definition=None):
 
 def api_of(store):
     """A function that makes a call, and raises the DynamoDBError that a client would be sent."""
-    api = DynamoDBApi(store, Membership(store, Peers("test", {})), tracing=False)
+    api = DynamoDBApi(store, Membership(store, Peers("test", {})))
 
     async def call(operation, **request):
         target = "DynamoDB" if operation in OPERATIONS["dynamodb"] else "DynamoDBStreams"

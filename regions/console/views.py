@@ -1,0 +1,108 @@
+"""What the console shows, beyond what the admin API answers."""
+
+from msgspec import Struct
+
+from ...replicator import survey
+from ...replicator.inquiry import ask_holders, conflict_report
+from ...replicator.journeys import trace_write
+from ...replicator.messages import (
+    Activity,
+    ItemRequest,
+    LatestRequest,
+    NamedConflict,
+    Nothing,
+    PlainKey,
+)
+from ...replicator.peers import Peers
+from ...replicator.reports import ClusterStatus, ConflictReport, WriteTrace
+from ...replicator.tasks import ask_each
+from ...storage.sightings import HeldItem, NamedWrite
+from ...storage.tables import region_of
+from ..admin.conflicts import ItemKey
+from ..admin.names import of_known_item
+from ..admin.replicas import status_of
+from ..config import Config
+
+MAX_WRITES = 20
+MAX_CONFLICTS = 20
+
+
+class RecentWrite(Struct):
+    write: NamedWrite
+    arrived: dict[str, bool]  # by the other replicas that answered
+
+
+class Overview(Struct):
+    status: ClusterStatus
+    latencies: dict[str, dict[str, tuple[int, float]]]  # by destination and origin: count and sum
+    writes: list[RecentWrite]
+
+
+class ShownConflict(Struct):
+    conflict: ConflictReport
+    winner: NamedWrite
+    loser: NamedWrite
+
+
+class Copies(Struct):
+    held: dict[str, HeldItem]
+    unreachable: list[str]
+
+
+class Views:
+    def __init__(self, config: Config, peers: Peers) -> None:
+        self._config = config
+        self._peers = peers
+
+    async def overview(self, request: Nothing) -> Overview:
+        found = await survey.take_survey(self._peers, None)
+        latest = LatestRequest(MAX_WRITES)
+        activities, _ = await ask_each(
+            {
+                name: self._peers[name].call("activity", latest, Activity, survey.STATUS_TIMEOUT_S)
+                for name in found.regions
+            }
+        )
+        made = [each for activity in activities.values() for each in activity.writes]
+        made.sort(key=lambda each: each.committed_at_us, reverse=True)
+        writes = [recent for each in made if (recent := _recent_write(found, each.write))]
+        return Overview(
+            await status_of(self._config, self._peers, found),
+            {name: activity.latencies for name, activity in activities.items()},
+            writes[:MAX_WRITES],
+        )
+
+    async def conflicts(self, request: Nothing) -> list[ShownConflict]:
+        """The latest to be found."""
+        answers, _ = await ask_holders(
+            self._peers, "latest-conflicts", LatestRequest(MAX_CONFLICTS), list[NamedConflict], None
+        )
+        found = sorted(
+            (each for some in answers.values() for each in some),
+            key=lambda each: (each.record.winner_timestamp_us, each.record.winner_replica),
+        )
+        merged = {each.record.place: each for each in found}.values()  # the last winner stays
+        latest = sorted(merged, key=lambda each: each.record.detected_at_us, reverse=True)
+        return [
+            ShownConflict(conflict_report(each.loser.table, each.record), each.winner, each.loser)
+            for each in latest[:MAX_CONFLICTS]
+        ]
+
+    async def item(self, request: ItemKey) -> Copies:
+        wanted = ItemRequest(request.table, PlainKey(request.partition_key, request.sort_key))
+        asking = ask_holders(self._peers, "item", wanted, HeldItem, request.table)
+        return Copies(*await of_known_item(self._peers, asking))
+
+    async def trace(self, request: NamedWrite) -> WriteTrace:
+        tracing = trace_write(self._peers, request, self._config.jaeger_url)
+        return await of_known_item(self._peers, tracing)
+
+
+def _recent_write(found: survey.Survey, write: NamedWrite) -> RecentWrite | None:
+    """None if it is later than the survey, which would make it look late everywhere."""
+    table = found.tables.get(write.table_id)
+    has_it = {
+        region_of(replica): status.applied(write.shard).get(write.replica, 0) >= write.number
+        for replica, status in (table.statuses if table else {}).items()
+    }
+    return RecentWrite(write, has_it) if has_it.pop(write.region, False) else None

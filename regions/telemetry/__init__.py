@@ -1,0 +1,1 @@
+"""What a process says about its work: traces, metrics and logs."""

@@ -1,0 +1,51 @@
+"""Log lines, as JSON for programs and as text for people. Neither ever holds an item's values."""
+
+import json
+import logging
+import sys
+import traceback
+
+from ...storage.times import time_of
+from ..settings import LogFormat, LogLevel
+
+_TRACE_FIELDS = ("trace_id", "span_id")
+
+
+def start_logging(service: str, style: LogFormat | None = None, level: LogLevel = "info") -> None:
+    """By default a terminal gets text, and anything else JSON."""
+    style = style or ("text" if sys.stderr.isatty() else "json")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(service, style))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("globaltables").setLevel(level.upper())
+    # It logs each failed retry. The workers report the problem once instead.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, service: str, style: LogFormat) -> None:
+        super().__init__()
+        self._service = service
+        self._is_json = style == "json"
+
+    def format(self, record: logging.LogRecord) -> str:
+        time, message = time_of(round(record.created * 1e6)), record.getMessage()
+        ids = {name: value for name in _TRACE_FIELDS if (value := getattr(record, name, None))}
+        stack = _stack_of(record.exc_info[1]) if record.exc_info else ""
+        if not self._is_json:
+            words = [time, record.levelname, f"{self._service}:", message]
+            words += (f"{name}={value}" for name, value in ids.items())
+            return f"{' '.join(words)}\n{stack}".rstrip()
+        line = {"time": time, "level": record.levelname.lower(), "service": self._service}
+        return json.dumps(
+            {**line, "message": message, **ids, **({"stack": stack} if stack else {})}
+        )
+
+
+def _stack_of(error: BaseException | None) -> str:
+    """Where it was raised, but not its message: a library's may quote the item that upset it."""
+    if error is None:
+        return ""
+    causes = error.exceptions[:1] if isinstance(error, BaseExceptionGroup) else [error.__cause__]
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"{_stack_of(causes[0])}Traceback:\n{frames}{type(error).__qualname__}\n"

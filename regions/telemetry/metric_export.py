@@ -1,0 +1,99 @@
+"""Sends a region's metrics over OTLP. One of its processes does so for all."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from time import time_ns
+
+from opentelemetry.sdk.metrics import MeterProvider, export
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+from ...storage.recorder import BOUNDS_S
+from ...storage.store import Store
+from ...storage.workers import Healthy
+from ..errors import SetupError
+from . import otlp
+from .metrics import Instrument, Point, by_instrument
+
+Measuring = Callable[[], Awaitable[list[Point]]]
+
+_CUMULATIVE = export.AggregationTemporality.CUMULATIVE
+
+
+class MetricExport(export.MetricProducer):
+    """The SDK's own thread asks for the metrics, and is the one that waits for the collector."""
+
+    def __init__(self, store: Store, measure: Measuring) -> None:
+        self._store = store
+        self._measure = measure
+        self._loop = asyncio.get_running_loop()
+        self._is_chosen = False
+
+    @contextmanager
+    def started(self) -> Iterator["MetricExport"]:
+        try:
+            reader = export.PeriodicExportingMetricReader(_exporter(), metric_producers=[self])
+            resource = otlp.resource_of(self._store.cluster_id, self._store.region)
+            provider = MeterProvider([reader], resource, shutdown_on_exit=False)
+        except ValueError as error:
+            raise SetupError(
+                f"cannot export metrics: {error}; correct the OTEL_* variables"
+            ) from None
+        try:
+            yield self
+        finally:
+            self._is_chosen = False  # a last reading would wait for this very thread
+            otlp.finish_briefly(provider.shutdown)
+
+    async def run(self, healthy: Healthy) -> None:
+        async def be_chosen() -> None:
+            self._is_chosen = True
+            try:
+                await asyncio.Event().wait()
+            finally:
+                self._is_chosen = False
+
+        await self._store.database.fetch("SELECT 1")
+        healthy()
+        await self._store.database.run_alone("metrics", be_chosen)
+
+    def produce(self, timeout_millis: float = 10_000) -> list[export.ScopeMetrics]:
+        async def measure() -> list[Point]:
+            try:
+                return await asyncio.wait_for(self._measure(), timeout_millis / 1000)
+            except (ConnectionError, TimeoutError):
+                return []  # the workers report what is wrong with the database
+
+        if not self._is_chosen:
+            return []
+        points = asyncio.run_coroutine_threadsafe(measure(), self._loop).result()
+        metrics = [_metric(*each, time_ns()) for each in by_instrument(points)]
+        return [export.ScopeMetrics(InstrumentationScope("globaltables"), metrics, "")]
+
+
+def _exporter() -> export.MetricExporter:
+    if otlp.protocol_for("METRICS") == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
+    else:
+        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+    return OTLPMetricExporter()
+
+
+def _metric(instrument: Instrument, points: list[Point], now_ns: int) -> export.Metric:
+    if instrument.kind == "histogram":
+        buckets = [
+            export.HistogramDataPoint(
+                *(each.labels, each.since_us * 1000, now_ns, sum(each.counts), each.value),
+                *(each.counts, BOUNDS_S, None, None),
+            )
+            for each in points
+        ]
+        data = export.Histogram(buckets, _CUMULATIVE)
+    else:
+        numbers = [
+            export.NumberDataPoint(each.labels, each.since_us * 1000, now_ns, each.value)
+            for each in points
+        ]
+        is_counter = instrument.kind == "counter"
+        data = export.Sum(numbers, _CUMULATIVE, True) if is_counter else export.Gauge(numbers)
+    return export.Metric(instrument.name, instrument.description, instrument.unit, data)

@@ -1,0 +1,119 @@
+"""A region's metrics. They are read from its database, so all its processes give the same."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from ...replicator.backlog import backlogs_of
+from ...replicator.peers import Peers
+from ...replicator.tasks import ask_each
+from ...storage.status import counters_by_table, region_status
+from ...storage.store import Store
+from ...streams.feed import commit_times
+
+PEER_TIMEOUT_S = 2.0
+
+
+class Instrument(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    unit: Literal["s", ""]
+    description: str
+
+
+LATENCY = Instrument(
+    *("globaltables.replication.latency", "histogram", "s"),
+    "From a change's commit in its origin to its commit in the destination.",
+)
+PENDING = Instrument(
+    *("globaltables.replication.pending", "gauge", ""),
+    "Changes that the origin has committed and the destination has not applied.",
+)
+LAG = Instrument(
+    *("globaltables.replication.lag", "gauge", "s"),
+    "The age of the oldest pending change, or zero if there is none.",
+)
+CONFLICTS = Instrument(
+    *("globaltables.replication.conflicts", "counter", ""),
+    "Changes that met a concurrent write on arrival, whichever won.",
+)
+DUPLICATES = Instrument(
+    *("globaltables.replication.duplicates", "counter", ""),
+    "Changes that arrived again, and were dropped.",
+)
+REQUESTS = Instrument(
+    *("globaltables.request.duration", "histogram", "s"),
+    "The time that a region took to answer a DynamoDB call.",
+)
+PROBLEMS = Instrument(
+    *("globaltables.region.problems", "gauge", ""),
+    "Background workers that are stuck, and roles that no process fills.",
+)
+UP = Instrument(
+    *("globaltables.region.up", "gauge", ""),
+    "Whether the region answered the gateway with its metrics.",
+)
+INSTRUMENTS = (LATENCY, PENDING, LAG, CONFLICTS, DUPLICATES, REQUESTS, PROBLEMS, UP)
+
+
+class Point(Struct, array_like=True):
+    """A histogram's `value` is its sum, and its `counts` are for the recorder's buckets."""
+
+    instrument: str
+    labels: dict[str, str]
+    value: float
+    counts: list[int] = []
+    since_us: int = 0
+
+
+async def measure_region(store: Store, peers: Peers) -> list[Point]:
+    """Backlogs are those of the links out of it, so that they grow while a peer is down."""
+    own = await region_status(store.database, await store.faults.current(), None)
+    await ask_each(
+        {name: peer.status(PEER_TIMEOUT_S) for name, peer in peers.items() if name != store.region}
+    )
+    heard = [peer.last_status for name, peer in peers.items() if name != store.region]
+    points = [Point(PROBLEMS.name, {"region": store.region}, len(own.problems))]
+    for each in await backlogs_of(own, filter(None, heard), partial(commit_times, store)):
+        link = _link(each.table, store.region, each.destination)
+        points += Point(PENDING.name, link, each.pending), Point(LAG.name, link, each.lag_s)
+    return [*points, *await _counters(store), *await _histograms(store)]
+
+
+async def _counters(store: Store) -> Iterator[Point]:
+    await store.catalog.refresh()
+    totals = await counters_by_table(store.database)
+    return (
+        Point(
+            instrument.name,
+            _link(table.name, origin, store.region),
+            totals.get((table.local_id, origin, counter), 0),
+            since_us=table.created_at_us,
+        )
+        for table in list(store.catalog.tables())
+        for origin in sorted(table.peer_regions)
+        for instrument, counter in ((CONFLICTS, "conflicts"), (DUPLICATES, "duplicates"))
+    )
+
+
+async def _histograms(store: Store) -> list[Point]:
+    points = []
+    for each in await store.recorder.histograms():
+        name, labels = LATENCY.name, _link(each.table, each.subject, store.region)
+        if each.measure == "request":
+            name, labels = REQUESTS.name, {"region": store.region, "table": each.table}
+            labels |= {"operation": each.subject, "error": each.error}
+        points.append(Point(name, labels, each.sum_s, each.counts, each.since_us))
+    return points
+
+
+def by_instrument(points: list[Point]) -> Iterator[tuple[Instrument, list[Point]]]:
+    for instrument in INSTRUMENTS:
+        if own := [point for point in points if point.instrument == instrument.name]:
+            yield instrument, own
+
+
+def _link(table: str, origin: str, destination: str) -> dict[str, str]:
+    return {"table": table, "origin": origin, "destination": destination}

@@ -1,0 +1,54 @@
+"""Serves metrics at `/metrics`, in Prometheus's text format."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import accumulate
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ...replicator.messages import Nothing
+from ...replicator.peers import Peers
+from ...replicator.tasks import ask_each
+from ...storage.recorder import BOUNDS_S
+from .metrics import PEER_TIMEOUT_S, UP, Point, by_instrument
+
+REGION_TIMEOUT_S = PEER_TIMEOUT_S + 4
+
+_BOUNDS = (*map(str, BOUNDS_S), "+Inf")
+
+
+def metrics_route(measure: Callable[[], Awaitable[list[Point]]]) -> Route:
+    async def metrics(_: Request) -> Response:
+        text = generate_latest(_Families(await measure()))
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return Route("/metrics", metrics)
+
+
+async def measure_cluster(peers: Peers) -> list[Point]:
+    answers, _ = await ask_each(
+        {n: p.call("metrics", Nothing(), list[Point], REGION_TIMEOUT_S) for n, p in peers.items()}
+    )
+    ups = [Point(UP.name, {"region": name}, name in answers) for name in peers]
+    return ups + [point for points in answers.values() for point in points]
+
+
+class _Families(Collector):
+    def __init__(self, points: list[Point]) -> None:
+        self._points = points
+
+    def collect(self) -> Iterator[Metric]:
+        for instrument, points in by_instrument(self._points):
+            name = instrument.name.replace(".", "_") + ("_seconds" if instrument.unit else "")
+            family = Metric(name, instrument.description, instrument.kind)
+            suffix = {"counter": "_total", "gauge": "", "histogram": "_sum"}[instrument.kind]
+            for point in points:
+                for bound, total in zip(_BOUNDS, accumulate(point.counts), strict=False):
+                    family.add_sample(f"{name}_bucket", {**point.labels, "le": bound}, total)
+                if point.counts:
+                    family.add_sample(f"{name}_count", point.labels, sum(point.counts))
+                family.add_sample(name + suffix, point.labels, point.value)
+            yield family

@@ -1,0 +1,79 @@
+"""The spans of a write. They name its table and its number, and never its key or its values.
+
+The context is stored with the change as a W3C `traceparent`, so it survives batching and restarts.
+"""
+
+from collections.abc import Mapping
+
+from opentelemetry import trace
+from opentelemetry.trace import Span, SpanKind
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from .batch import Batch
+from .recorder import Step
+from .tables import Table, region_of
+from .times import system_clock_us
+
+Attributes = Mapping[str, str | int | float]
+
+STEP = "globaltables.step"
+WRITE_NAME = ("globaltables.replica", "globaltables.shard", "globaltables.number")
+
+_tracer = trace.get_tracer("globaltables")
+_propagator = TraceContextTextMapPropagator()
+
+
+def start_span(
+    name: str,
+    kind: SpanKind,
+    traceparent: str | None,
+    attributes: Attributes,
+    started_us: int | None = None,
+) -> Span:
+    parent = _propagator.extract({"traceparent": traceparent} if traceparent else {})
+    started_ns = started_us and started_us * 1000
+    return _tracer.start_span(name, parent, kind, attributes, start_time=started_ns)
+
+
+def start_step(
+    step: Step,
+    kind: SpanKind,
+    traceparent: str,
+    table: str,
+    write: tuple[str, int, int],
+    attributes: Attributes,
+    started_us: int | None = None,
+) -> Span:
+    """`write` is a replica, a shard and a number."""
+    named = dict(zip(WRITE_NAME, write, strict=True))
+    about = {STEP: step, "db.collection.name": table, "globaltables.origin": region_of(write[0])}
+    return start_span(
+        f"{step} {table}", kind, traceparent, {**attributes, **about, **named}, started_us
+    )
+
+
+def traceparent_of(span: Span) -> str | None:
+    carrier: dict[str, str] = {}
+    _propagator.inject(carrier, trace.set_span_in_context(span))
+    return carrier.get("traceparent")
+
+
+def log_fields(traceparent: str | None) -> dict[str, str]:
+    """The `extra` that ties a log line to its trace."""
+    return dict(zip(("trace_id", "span_id"), (traceparent or "").split("-")[1:], strict=False))
+
+
+def trace_commit(batch: Batch, tables: Mapping[int, Table], started_us: int) -> None:
+    """Writes share a transaction, and each that is traced gets a span for all of it."""
+    ended_ns = system_clock_us() * 1000
+    attributes = {
+        "db.system.name": "postgresql",
+        "db.operation.name": "COMMIT",
+        "globaltables.batch_size": len(batch.log),
+    }
+    for entry in batch.log:
+        if entry.own and entry.traceparent:
+            local_id, shard = entry.shard
+            write = (entry.write.replica, shard, entry.write.number)
+            subject = (entry.traceparent, tables[local_id].name, write)
+            start_step("commit", SpanKind.CLIENT, *subject, attributes, started_us).end(ended_ns)
