@@ -2,8 +2,8 @@
 #
 #   docker compose up --build --wait
 #
-# DynamoDB is then at http://127.0.0.1:8000, and traces are at http://127.0.0.1:16686.
-# docs/compose.md has more.
+# DynamoDB and the console are then at http://127.0.0.1:8000, and traces are at
+# http://127.0.0.1:16686. docs/compose.md has more.
 
 name: globaltables
 
@@ -55,7 +55,9 @@ x-globaltables: &globaltables
     GLOBALTABLES_AP_NORTHEAST_1_ENDPOINT: http://storage-ap-northeast-1:8000
     GLOBALTABLES_AP_NORTHEAST_1_POSTGRES: postgresql://globaltables:globaltables@postgres-ap-northeast-1:5432/globaltables
     GLOBALTABLES_AP_NORTHEAST_1_KAFKA: kafka-ap-northeast-1:9092
+    GLOBALTABLES_JAEGER_URL: http://localhost:16686
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+    OTEL_METRICS_EXPORTER: none # Jaeger takes only traces; the gateway has /metrics
   healthcheck:
     test:
       - CMD
@@ -64,6 +66,19 @@ x-globaltables: &globaltables
       - from urllib.request import *; build_opener(ProxyHandler({})).open("http://127.0.0.1:8000/_health")
     interval: 3s
     retries: 40
+
+x-replicator: &replicator
+  <<: *globaltables
+  # Also unhealthy while it has writes to apply, and applies none.
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - from urllib.request import *; build_opener(ProxyHandler({})).open("http://127.0.0.1:8000/_health/ready")
+    interval: 3s
+    retries: 5
+    start_period: 2m
 
 services:
   gateway:
@@ -105,7 +120,7 @@ services:
       postgres-us-east-1: {condition: service_healthy}
 
   replicator-us-east-1:
-    <<: *globaltables
+    <<: *replicator
     command: serve --region us-east-1 --roles replicator --listen 0.0.0.0:8000
     depends_on:
       postgres-us-east-1: {condition: service_healthy}
@@ -131,7 +146,7 @@ services:
       postgres-eu-west-1: {condition: service_healthy}
 
   replicator-eu-west-1:
-    <<: *globaltables
+    <<: *replicator
     command: serve --region eu-west-1 --roles replicator --listen 0.0.0.0:8000
     depends_on:
       postgres-eu-west-1: {condition: service_healthy}
@@ -157,7 +172,7 @@ services:
       postgres-ap-northeast-1: {condition: service_healthy}
 
   replicator-ap-northeast-1:
-    <<: *globaltables
+    <<: *replicator
     command: serve --region ap-northeast-1 --roles replicator --listen 0.0.0.0:8000
     depends_on:
       postgres-ap-northeast-1: {condition: service_healthy}

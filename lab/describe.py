@@ -26,6 +26,8 @@ def duration(seconds: float) -> str:
 
 def rounded(seconds: float) -> str:
     """A measured time, with no more digits than it deserves."""
+    if 0 < seconds < 0.00005:
+        return "<0.1ms"
     if seconds < 0.9995:
         return f"{seconds * 1000:.{1 if 0 < seconds < 0.00995 else 0}f}ms"
     if seconds < 59.95:

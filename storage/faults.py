@@ -10,7 +10,7 @@ from .database import Database, Session
 from .holds import FaultMemory, Hold
 from .signals import Signals
 from .sql import statements
-from .times import time_of
+from .times import system_clock_us, time_of
 from .workers import Healthy
 
 _SQL = statements("faults")
@@ -47,7 +47,7 @@ class Faults:
     async def refresh(self) -> None:
         async with self._refreshing:
             self._known = list((await self.current()).faults)
-            self._memory.note(self._known, self._clock_us())
+            self._memory.note(self._known, system_clock_us())
 
     def holds(
         self, origin: str, table: str, way_us: tuple[int, int], *, met_gap: bool

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
 from .database import Database, DatabaseUnavailableError
+from .failures import describe_failure
 from .signals import Signals
 from .sql import statements
 
@@ -94,8 +95,7 @@ class _Problem:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         expected = isinstance(error, ConnectionError)
-        # A library's message may quote the item that upset it.
-        message = str(error) if expected else f"{type(error).__name__}; see the log"
+        message = str(error) if expected else describe_failure(error)
         if message != self._message:
             self._message = message
             self._changed.set()

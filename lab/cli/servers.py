@@ -19,7 +19,6 @@ from ...regions.settings import (
     parse_transport,
     suggest,
 )
-from ...regions.telemetry.logs import start_logging
 from .. import display
 from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
 
@@ -56,6 +55,7 @@ def up(
     """Run a cluster on this machine, until Ctrl-C."""
     interrupt_on_signals()
     with suppress(KeyboardInterrupt):
+        from ...regions.telemetry.logs import start_logging
         from ..foreground import run_in_foreground
         from ..local.options import Options
 
@@ -141,6 +141,8 @@ def _run_service(
     name: str, config: Path, service: Callable[[Config], Coroutine[Any, Any, None]]
 ) -> None:
     import uvloop
+
+    from ...regions.telemetry.logs import start_logging
 
     start_logging(name)  # for what reading the settings has to say
     loaded = load_config(config, os.environ)

@@ -5,6 +5,7 @@ import logging
 import sys
 import traceback
 
+from ...storage.failures import describe_failure
 from ...storage.times import time_of
 from ..settings import LogFormat, LogLevel
 
@@ -43,9 +44,8 @@ class _Formatter(logging.Formatter):
 
 
 def _stack_of(error: BaseException | None) -> str:
-    """Where it was raised, but not its message: a library's may quote the item that upset it."""
     if error is None:
         return ""
     causes = error.exceptions[:1] if isinstance(error, BaseExceptionGroup) else [error.__cause__]
     frames = "".join(traceback.format_tb(error.__traceback__))
-    return f"{_stack_of(causes[0])}Traceback:\n{frames}{type(error).__qualname__}\n"
+    return f"{_stack_of(causes[0])}Traceback:\n{frames}{describe_failure(error)}\n"

@@ -27,6 +27,7 @@ def test_a_backfill_shows_its_progress_and_goes_on_after_a_crash(deploy):
     regions.sql(EU, "ALTER TABLE items ADD CONSTRAINT stuck_on_page_3 CHECK (number <= 1000)")
     regions.change_replica(US, table, "Create", EU)
     eventually(lambda: any("stuck_on_page_3" in each for each in regions.problems(EU)))
+    assert "Failing row" not in eu.log.read_text()
     assert replica_report(regions, EU).progress_percent == 80
     assert regions.replicas(US, table) == {EU: "CREATING"}
 

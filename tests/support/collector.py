@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import grpc
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metric_messages
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc as metric_services
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as messages
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as services
 
@@ -15,9 +17,27 @@ def _values(attributes):
     return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}
 
 
+class Metrics(metric_services.MetricsServiceServicer):
+    """The latest data point of each series."""
+
+    def __init__(self):
+        self._points = {}
+
+    def Export(self, request, context=None):  # noqa: N802
+        for resource in request.resource_metrics:
+            for metric in (each for scope in resource.scope_metrics for each in scope.metrics):
+                for point in getattr(metric, metric.WhichOneof("data")).data_points:
+                    self._points[metric.name, frozenset(_values(point.attributes).items())] = point
+        return metric_messages.ExportMetricsServiceResponse()
+
+    def point(self, name, **labels):
+        return self._points.get((name, frozenset(labels.items())))
+
+
 class Collector(services.TraceServiceServicer):
     def __init__(self):
         self.spans = []
+        self.metrics = Metrics()
         self.endpoint = None
 
     def Export(self, request, context=None):  # noqa: N802
@@ -28,6 +48,7 @@ class Collector(services.TraceServiceServicer):
                 trace_id=span.trace_id.hex(),
                 id=span.span_id.hex(),
                 parent_id=span.parent_span_id.hex(),
+                duration_ms=(span.end_time_unix_nano - span.start_time_unix_nano) / 1e6,
                 attributes=_values(span.attributes),
             )
             for resource in request.resource_spans
@@ -52,9 +73,12 @@ def collecting(protocol="http/protobuf"):
 def _over_http(collector):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            assert self.path == "/v1/traces"
             body = self.rfile.read(int(self.headers["content-length"]))
-            collector.Export(messages.ExportTraceServiceRequest.FromString(body))
+            receiver, request = {
+                "/v1/traces": (collector, messages.ExportTraceServiceRequest),
+                "/v1/metrics": (collector.metrics, metric_messages.ExportMetricsServiceRequest),
+            }[self.path]
+            receiver.Export(request.FromString(body))
             self.send_response(200)
             self.send_header("content-length", "0")
             self.end_headers()
@@ -74,6 +98,7 @@ def _over_http(collector):
 def _over_grpc(collector):
     server = grpc.server(ThreadPoolExecutor(1))
     services.add_TraceServiceServicer_to_server(collector, server)
+    metric_services.add_MetricsServiceServicer_to_server(collector.metrics, server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     try:

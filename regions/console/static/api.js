@@ -1,0 +1,44 @@
+// Calls to the gateway that served this page.
+
+const TIMEOUT_MS = 20_000;
+
+export const changes = new EventTarget();
+
+async function call(path, body, headers = {}) {
+  let response, answer;
+  try {
+    response = await fetch(path, {
+      method: body ? "POST" : "GET",
+      body: body && JSON.stringify(body),
+      headers,
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    answer = await response.json();
+  } catch {
+    throw new Error("The gateway does not answer.");
+  }
+  if (response.ok) return answer;
+  const code = answer.__type?.split("#").pop();
+  const message = answer.error ?? `${code}: ${answer.message ?? answer.Message}`;
+  throw Object.assign(new Error(message), { code, status: response.status });
+}
+
+export const view = (name, request) => call(`api/${name}`, request);
+
+export async function admin(route, request) {
+  try {
+    return await call(`/_admin/v1/${route}`, request);
+  } finally {
+    changes.dispatchEvent(new Event("change"));
+  }
+}
+
+// The same call as an SDK makes. The gateway reads only the region from the signature.
+export function dynamodb(region, operation, request) {
+  const scope = `console/20000101/${region}/dynamodb/aws4_request`;
+  return call("/", request, {
+    "content-type": "application/x-amz-json-1.0",
+    "x-amz-target": `DynamoDB_20120810.${operation}`,
+    authorization: `AWS4-HMAC-SHA256 Credential=${scope}, SignedHeaders=host, Signature=0`,
+  });
+}

@@ -1,0 +1,107 @@
+// Asks the gateway about the cluster once a second, and hands the answer to each panel.
+
+import { admin, changes, view } from "./api.js";
+import { addSample, drawChart } from "./chart.js";
+import { drawConflicts } from "./conflicts.js";
+import { find, html, isEnabled, redraw, setEnabled } from "./dom.js";
+import { count, duration } from "./format.js";
+import { drawItem, showItem } from "./item.js";
+import { act, drawLinks } from "./links.js";
+import { drawMap } from "./map.js";
+import { linksOf } from "./model.js";
+import { onShowItem, refreshTrace } from "./trace.js";
+import "./traffic.js";
+import { drawWrites } from "./writes.js";
+
+const POLL_MS = 1000;
+
+let drawShapes = () => {};
+let hasChanged = false;
+let wake = () => {};
+
+async function refresh() {
+  const overview = await view("overview");
+  const { status } = overview;
+  const now = performance.now();
+  const links = linksOf(overview, now);
+  addSample(links, now);
+  drawHeader(status);
+  showAlerts(status.regions.flatMap(({ name, problems }) => problems.map((it) => `${name}: ${it}`)));
+  drawLinks(links);
+  drawWrites(overview.writes);
+  drawShapes = () => {
+    drawMap(status, links);
+    drawChart(links);
+  };
+  drawShapes();
+  for (const panel of panels) panel(status);
+}
+
+// A panel that waits for a silent region must not hold up the others, nor be asked twice at once.
+const panels = [drawConflicts, drawItem, refreshTrace].map((draw) => {
+  let drawing = Promise.resolve();
+  let next = null;
+  return (status) => {
+    const isQueued = next !== null;
+    next = status;
+    if (isQueued) return;
+    drawing = drawing.then(() => {
+      const latest = next;
+      next = null;
+      return draw(latest).catch((error) => console.warn(error));
+    });
+  };
+});
+
+function drawHeader(status) {
+  const lag = status.lag_s ? ` · ${duration(1000 * status.lag_s)} of lag on every link` : "";
+  find("#cluster").textContent = `Cluster ${status.cluster_id} · ${status.transport} transport${lag}`;
+  const pending = status.links.reduce((sum, it) => sum + (it.pending ?? 0), 0);
+  const parts = [count(status.tables.length, "table"), `${count(pending, "change")} on the way`];
+  find("#summary").textContent = parts.join(" · ");
+  setEnabled(find("#heal-all"), status.faults.length > 0);
+}
+
+function showAlerts(lines) {
+  redraw(find("#alerts"), lines, () => lines.map((it) => html("p", { class: "banner" }, it)));
+}
+
+async function poll() {
+  for (;;) {
+    hasChanged = false;
+    try {
+      if (!document.hidden) await refresh();
+      document.body.classList.remove("stale");
+    } catch (error) {
+      document.body.classList.add("stale");
+      showAlerts([`${error.message} What you see may be out of date; the page keeps trying.`]);
+    }
+    if (!hasChanged) await new Promise((resolve) => setTimeout((wake = resolve), POLL_MS));
+  }
+}
+
+function setUpTheme() {
+  const [button, root] = [find("#theme"), document.documentElement];
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const other = () => ((root.dataset.theme ?? (system.matches ? "dark" : "light")) === "dark" ? "light" : "dark");
+  const label = () => (button.textContent = other() === "dark" ? "Dark theme" : "Light theme");
+  if (localStorage.theme) root.dataset.theme = localStorage.theme;
+  button.addEventListener("click", () => {
+    localStorage.theme = root.dataset.theme = other();
+    label();
+  });
+  system.addEventListener("change", label);
+  label();
+}
+
+changes.addEventListener("change", () => {
+  hasChanged = true;
+  wake();
+});
+find("#heal-all").addEventListener("click", ({ currentTarget }) => {
+  if (isEnabled(currentTarget)) act(() => admin("heal", {}));
+});
+addEventListener("resize", () => drawShapes());
+onShowItem((write) => act(() => showItem(write)));
+poll();
+setUpTheme();

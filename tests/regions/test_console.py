@@ -1,0 +1,179 @@
+"""The console in Chromium. Each test leaves its screenshots in its temporary folder."""
+
+import re
+import shutil
+from decimal import Decimal
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support import AP, EU, US, servers
+from support.running import item
+from support.waiting import PATIENCE_S
+
+pytestmark = pytest.mark.long
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
+
+
+@pytest.fixture
+def page(direct):
+    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    if program is None:
+        servers.skip_unless_in_ci("Chromium is not installed")
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(PATIENCE_S * 1000)
+        failures, urls = [], []
+        page.on("pageerror", failures.append)
+        page.on("dialog", failures.append)
+        page.on("request", lambda request: urls.append(request.url))
+        page.goto(direct.cluster.endpoint)
+        yield page
+        browser.close()
+    assert not failures
+    assert all(url.startswith(direct.cluster.endpoint) for url in urls)
+
+
+def link_row(page, origin, destination):
+    return page.locator("#links tbody tr", has_text=f"{origin} → {destination}")
+
+
+def copy_in(page, region):
+    return page.get_by_role("article", name=region)
+
+
+def put(page, region, key, attributes):
+    page.get_by_label("Partition key: pk").fill(key)
+    page.get_by_label("Attributes, as JSON").fill(attributes)
+    page.get_by_label("Write in").select_option(region)
+    page.get_by_role("button", name="Put item").click()
+
+
+def test_cut_a_link_write_on_both_sides_heal_and_see_the_conflict(direct, page, tmp_path):
+    direct.global_table(name="orders")
+    expect(page.locator("#conflicts")).to_contain_text("No write has been lost")
+    for link in ((US, EU), (EU, US)):
+        link_row(page, *link).get_by_role("button", name="Pause").click()
+        expect(link_row(page, *link)).to_contain_text("paused")
+    for region, status in ((US, "shipped"), (EU, "cancelled")):
+        put(page, region, "order-1", f'{{"status": "{status}", "total": 42}}')
+        expect(copy_in(page, region)).to_contain_text(status)
+    expect(copy_in(page, US)).to_contain_text("behind")
+    expect(link_row(page, US, EU).get_by_role("cell").nth(2)).to_have_text("1")
+    page.screenshot(path=tmp_path / "partition.png", full_page=True)
+
+    page.get_by_role("button", name="Heal all").click()
+    expect(copy_in(page, US)).to_contain_text("cancelled")
+    (diff,) = expect_count(page.locator("#conflicts li"), 1)
+    expect(diff.get_by_role("columnheader")).to_contain_text([f"lost{US}", f"won{EU}"])
+    expect(diff.locator("td[data-tone]")).to_have_text(['"shipped"', '"cancelled"'])
+    direct.wait()
+
+    diff.get_by_role("button", name="Trace the write that lost").click()
+    waterfall = page.get_by_role("dialog").get_by_role("table", name="Waterfall")
+    origin, late, prompt = expect_count(waterfall.locator("tbody"), 3)
+    expect(origin).to_contain_text(
+        re.compile(f"{US}.*this write was lost.*PutItem.*commit.*publish")
+    )
+    expect(late).to_contain_text(re.compile(f"{EU}.*lost a conflict.*held by a pause.*apply"))
+    expect(prompt).to_contain_text(re.compile(f"{AP}.*arrived after"))
+    expect(prompt).not_to_contain_text("held")
+    widths = [bar.bounding_box()["width"] for bar in late.locator(".bar").all()]
+    assert late.locator(".bar[data-tone=warn]").bounding_box()["width"] == max(widths)
+    expect(page.get_by_role("link", name="Open in Jaeger")).to_be_hidden()
+    page.screenshot(path=tmp_path / "waterfall.png")
+
+
+def expect_count(locator, count):
+    expect(locator).to_have_count(count)
+    return locator.all()
+
+
+def test_a_first_visit_by_keyboard(direct, page):
+    def press(name, key="Enter"):
+        page.get_by_role("button", name=name).press(key)
+
+    expect(page.locator("#writes")).to_contain_text("No writes yet")
+    expect(page.locator("#item")).to_contain_text("There are no tables yet")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("switch", name="Sample traffic")).to_be_focused()
+    page.keyboard.press("Space")
+    expect(page.locator("#writes")).to_contain_text("everywhere")
+
+    press(f"Delay {US} → {EU}")
+    page.keyboard.type("1500\n")
+    expect(link_row(page, US, EU)).to_contain_text(re.compile(r"delayed 1\.5 s\d+\.\d s"))
+    press(f"Pause {EU} → {AP}")
+    expect(page.get_by_role("button", name=f"Resume {EU} → {AP}")).to_be_focused()
+    expect(page.locator("#tags")).to_contain_text("held")
+    press(f"Step {EU} → {AP}")
+    expect(page.get_by_role("status")).to_contain_text("Let sample-orders")
+    press(f"Resume {EU} → {AP}")
+    expect(link_row(page, EU, AP)).to_contain_text("open")
+    assert [(each.kind, each.delay_s) for each in direct.cluster.faults().faults] == [
+        ("delay", 1.5)
+    ]
+    press(f"Heal {US} → {EU}")
+    expect(link_row(page, US, EU)).to_contain_text("open")
+
+    page.get_by_role("switch").press("Space")
+    page.locator("#writes li button").first.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("commit")
+    press("Show the item")
+    expect(copy_in(page, AP)).to_contain_text("order-")
+
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    press("Light theme")
+    assert page.evaluate(background) == light
+
+
+def test_items_stay_text_and_survive_being_edited(direct, page):
+    table = direct.global_table()
+    big = Decimal("12345678901234567890.123456789")
+    plain = item(MARKUP, big=big, __proto__={"a\u202eb": [None, True, '"1"']}, **{MARKUP: MARKUP})
+    with direct.cluster.isolate(EU):
+        direct.put(EU, table, MARKUP, **{MARKUP: "<b>"})
+        direct[US].put_item(TableName=table, Item=plain)
+    expect(page.locator("#conflicts li")).to_contain_text(f'"{MARKUP}""<b>""{MARKUP}"')
+    page.locator("#writes li button").first.click()
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_contain_text(MARKUP)
+    page.get_by_role("button", name="Show the item").click()
+    expect(copy_in(page, US)).to_contain_text(r'"a\u{202e}b"')
+    assert page.locator("main :is(img, script), dialog :is(img, script)").count() == 0
+
+    for stored in (plain, item(MARKUP, tags={"a"}, data=b"\0")):
+        direct[US].put_item(TableName=table, Item=stored)
+        expect(copy_in(page, EU)).to_contain_text(list(stored)[1])
+        copy_in(page, EU).get_by_role("button", name="Edit").click()
+        page.get_by_role("button", name="Put item").click()
+        expect(copy_in(page, US)).to_contain_text(f"From {EU}")
+        assert direct.get(US, table, MARKUP) == stored
+
+
+def test_mistakes_and_failures_are_explained(direct, page):
+    direct.global_table()
+    problem = page.locator("#write-error")
+    for attributes, message in [
+        ("{status: 1}", "That is not JSON"),
+        ("[1]", "as an object"),
+        ('{"pk": "b"}', "pk is a key"),
+        ('{"n": 1e999}', "ValidationException"),
+    ]:
+        put(page, US, "a", attributes)
+        expect(problem).to_contain_text(message)
+    with direct.cluster.outage(EU):
+        expect(page.locator(".node", has_text=EU)).to_contain_text("outage")
+        put(page, EU, "a", "{}")
+        expect(problem).to_contain_text("has an outage")
+
+    page.route("**/overview", lambda route: route.abort())
+    expect(page.locator("#alerts")).to_contain_text("The gateway does not answer")
+    page.unroute("**/overview")
+    expect(page.locator("#alerts")).to_be_empty()

@@ -1,0 +1,146 @@
+import re
+import time
+
+import httpx
+import pytest
+
+from support import AP, CHECKOUT, EU, US
+from support.deployment import is_healthy
+from support.metrics import Scrape
+from support.running import item, refused
+from support.waiting import eventually
+
+
+def backlog(endpoint, table, destination=EU):
+    scrape, link = Scrape(endpoint), {"table": table, "origin": US, "destination": destination}
+    return scrape("replication_pending", **link), scrape("replication_lag_seconds", **link)
+
+
+@pytest.mark.parametrize("skew_s", [0, 3600, -3600])
+def test_lag_is_zero_when_idle_and_the_true_age_when_stuck_whatever_the_skew(direct, skew_s):
+    table, idle, endpoint = direct.global_table(), direct.global_table(), direct.cluster.endpoint
+    direct.cluster.skew(US, abs(skew_s), behind=skew_s < 0)
+    direct.put(US, table, "before")
+    direct.wait()
+    assert backlog(endpoint, table) == (0, 0)
+
+    direct.cluster.pause(US, EU)
+    asked_at = time.time()
+    direct.put(US, table, "oldest")
+    answered_at = time.time()
+    for number in range(8):
+        direct.put(US, table, str(number))
+    for _ in range(2):
+        at_least_s = time.time() - answered_at
+        (pending, lag_s), in_status_s = backlog(endpoint, table), direct.link(US, EU).lag_s
+        assert pending == 9
+        assert at_least_s <= lag_s < in_status_s <= time.time() - asked_at
+    assert backlog(endpoint, idle) == (0, 0)
+    assert direct.link(EU, US).lag_s == direct.link(US, EU, idle).lag_s == 0
+
+    direct.cluster.heal()
+    direct.wait()
+    assert backlog(endpoint, table) == backlog(endpoint, table, AP) == (0, 0)
+    scrape, link = Scrape(endpoint), {"table": table, "origin": US, "destination": EU}
+    assert scrape("replication_latency_seconds_count", **link) == 10
+    assert lag_s <= scrape("replication_latency_seconds_sum", **link) < 3600
+
+
+def test_conflicts_duplicates_and_requests_are_counted_by_table(direct):
+    table, other = direct.global_table(), direct.global_table()
+    direct.cluster.duplicate(US, EU)
+    with direct.cluster.isolate(EU):
+        for region in (US, EU):
+            direct.put(region, table, "a")
+    direct.wait()
+    direct.put_all(US, other, [item("a")])
+    with refused("ValidationException"):
+        direct[US].get_item(TableName=table, Key={})
+    with refused("ResourceNotFoundException"):
+        direct.get(US, "no-such-table", "a")
+    with direct.cluster.outage(US), refused("InternalServerError"):
+        direct.delete(US, table, "a")
+    direct.wait()
+
+    scrape, link = Scrape(direct.cluster.endpoint), {"origin": US, "destination": EU}
+    assert [scrape("replication_conflicts_total", table=t, **link) for t in (table, other)] == [
+        1,
+        0,
+    ]
+    assert scrape("replication_duplicates_total", table=table, **link) == 1
+    assert scrape("replication_latency_seconds_bucket", table=table, le="+Inf", **link) == 1
+    requests = "request_duration_seconds_count"
+    assert scrape(requests, region=EU, table=table, operation="PutItem", error="") == 1
+    assert scrape(requests, region=US, table=other, operation="BatchWriteItem") == 1
+    assert scrape(requests, table=table, operation="GetItem", error="ValidationException") == 1
+    assert scrape(requests, region=US, operation="DeleteItem", error="InternalServerError") >= 1
+    assert "no-such-table" not in str(scrape.samples)
+    assert scrape("region_up", region=AP) == 1
+
+    page = (CHECKOUT / "docs/observability.md").read_text()
+    served = {re.sub("_(bucket|count|sum)$", "", each.name) for each in scrape.samples}
+    named = re.findall(r"\bglobaltables_[a-z_]+", page)
+    assert {re.sub("_(bucket|count|sum)$", "", name) for name in named} == served
+
+    direct.delete_tables()
+    assert table not in str(Scrape(direct.cluster.endpoint).samples)
+
+
+def test_any_process_has_its_regions_metrics_and_lag_grows_while_a_peer_is_dead(deploy):
+    regions = deploy()
+    regions.start(US)
+    (api,) = regions.start(EU, roles="api,publisher")
+    (replicator,) = regions.start(EU, roles="replicator")
+    table = regions.global_table()
+    regions.put(US, table, "a")
+    regions.wait()
+    eventually(lambda: "replication_latency" in str(Scrape(api.url).samples))
+    for process in (api, replicator):
+        assert Scrape(process.url)("replication_latency_seconds_count", table=table) == 1
+
+    assert backlog(regions.endpoint_for(US), table) == (0, 0)
+    for process in (api, replicator):
+        regions.kill(process)
+    regions.put(US, table, "b")
+    first, second = (backlog(regions.endpoint_for(US), table) for _ in range(2))
+    assert first[0] == second[0] == 1
+    assert 0 < first[1] < second[1]
+
+
+def readiness(url, query=""):
+    response = httpx.get(f"{url}/_health/ready{query}", trust_env=False)
+    assert response.json()["ready"] == (response.status_code == 200)
+    return response.json()["problems"]
+
+
+def test_a_replicator_that_makes_no_progress_is_not_ready_unless_a_fault_holds_it(deploy, kafka):
+    quick = {"GLOBALTABLES_MAX_STALL": "1s", "GLOBALTABLES_RETENTION_CONFLICTS": "1s"}
+    regions = deploy(kafka=kafka, environment=quick)
+    regions.start(US, roles="api,replicator")  # nothing publishes its writes
+    (process,) = regions.start(EU)
+    table = regions.global_table()
+    eventually(lambda: not readiness(process.url))
+
+    regions.put(US, table, "a")
+    stalled = f"progress from {US}: writes to {table} are waiting, and none has been applied"
+    eventually(lambda: stalled in str(readiness(process.url)))
+    assert stalled in str(regions.problems(EU))
+    assert readiness(process.url, "?role=api") == []
+    assert httpx.get(f"{process.url}/_health/live", trust_env=False).status_code == 200
+    assert is_healthy(process.url)
+
+    with regions.cluster.pause(US, EU):
+        eventually(lambda: not readiness(process.url))
+    eventually(lambda: readiness(process.url))
+    regions.start(US, roles="publisher")
+    eventually(lambda: not readiness(process.url))
+    assert regions.get(EU, table, "a")
+
+
+def test_a_region_is_not_ready_during_an_outage_and_the_gateway_stays_so(direct):
+    endpoint = direct.config.endpoints[EU]
+    with direct.cluster.outage(EU):
+        assert readiness(endpoint) == ["api: it has an outage, set as a fault"]
+        assert readiness(direct.cluster.endpoint) == []
+    assert readiness(endpoint, "?role=api") == []
+    assert httpx.get(f"{endpoint}/_health/ready?role=boss", trust_env=False).status_code == 400
