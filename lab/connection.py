@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
+from ..regions.browsers import PROGRAM_HEADER
 from ..regions.settings import LOOPBACK, parse_endpoint
 from ..replicator.messages import Refusal
 
@@ -37,7 +38,9 @@ class Connection:
         # Keeps no connection, so there is nothing to close and nothing to go stale.
         limits = httpx.Limits(max_keepalive_connections=0)
         is_secure = self.endpoint.startswith("https:")  # loading the certificates takes a while
-        self._http = httpx.Client(limits=limits, trust_env=False, verify=is_secure)
+        self._http = httpx.Client(
+            headers={PROGRAM_HEADER: "1"}, limits=limits, trust_env=False, verify=is_secure
+        )
 
     def get(self, route: str, report: type[Report], **query: Any) -> Report:
         return self._call("GET", f"{_ADMIN}/{route}", report, REPLY_TIMEOUT_S, params=_given(query))

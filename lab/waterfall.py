@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from ..replicator.reports import Delivery, SpanReport, WriteTrace
-from .describe import fault_in_words, rounded
+from .describe import duration, fault_in_words, rounded
 from .display import console, show_columns, warn_of
 from .plain import shown_item
 
@@ -58,6 +58,8 @@ def _note(span: SpanReport) -> str:
         return str(error)
     if span.step == "hold":
         return f"by {facts.get('globaltables.fault')}"
+    if destination := facts.get("globaltables.destination"):
+        return f"to {destination}"
     outcome = str(facts.get("globaltables.outcome", ""))
     return _OUTCOMES.get(outcome, outcome)
 
@@ -70,5 +72,7 @@ def _fate(delivery: Delivery, age_ms: float | None) -> Text:
         return Text(f"arrived{after}{f'; {outcome}' if outcome else ''}", style)
     waited = "" if age_ms is None else f" after {rounded(age_ms / 1000)}"
     reasons = list(map(fault_in_words, delivery.held_by))
+    if delivery.set_lag_s:
+        reasons.append(f"Every link is set to lag by {duration(delivery.set_lag_s)}")
     why = ". ".join(reasons) or "No fault holds it; `globaltables status` shows any problem"
     return Text(f"not there yet{waited}. {why}.", "yellow")

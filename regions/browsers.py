@@ -16,7 +16,10 @@ from .config import Config
 from .wire import Answer, Headers, Reply
 
 # Nobody can register a name below these.
-_PRIVATE_SUFFIXES = (".localhost", ".internal", ".local", ".home.arpa")
+_PRIVATE_SUFFIXES = (".localhost", ".internal", ".local", ".home.arpa", ".test")
+
+PROGRAM_HEADER = "sec-globaltables-program"
+"""Browsers let no page set a header that begins with `sec-`."""
 
 
 class BrowserGuard:
@@ -25,11 +28,14 @@ class BrowserGuard:
         self._names = {*config.allowed_hosts, *_names_in(endpoints)}
 
     def check(self, http: Request) -> None:
-        """For the admin API and the console."""
+        """For the admin API, the console and the metrics."""
         host, origin = http.headers.get("host", ""), http.headers.get("origin")
         if origin is not None and origin.partition("://")[2] != host:
             raise HTTPException(403, "the admin API does not answer pages from other sites")
-        # Programs on other machines reach us by names of their own, and are no danger.
+        if PROGRAM_HEADER in http.headers:
+            return
+        # Programs on other machines reach us by names of their own, and are no danger. On this
+        # machine nothing else proves a program: a page can replace its user agent.
         is_browser = origin is not None or "Mozilla/" in http.headers.get("user-agent", "")
         if (is_browser or _came_by_loopback(http)) and not self._knows(host):
             raise HTTPException(403, _refusal(host))
@@ -61,7 +67,7 @@ class BrowserGuard:
 
 def _names_in(urls: Iterable[str]) -> list[str]:
     try:
-        return [urlsplit(url).hostname or "" for url in urls]
+        return [(urlsplit(url).hostname or "").removesuffix(".") for url in urls]
     except ValueError:
         return []
 

@@ -79,14 +79,14 @@ async def serve_gateway(config: Config) -> None:
 
     with bind(config.gateway_listen, how_to_move) as listener:
         async with _client() as http:
-            peers = Peers(config.cluster_id, config.endpoints)
+            peers, guard = Peers(config.cluster_id, config.endpoints), BrowserGuard(config)
             routes = [
                 *gateway_health_routes(config.cluster_id, peers),
-                metrics_route(partial(measure_cluster, peers)),
+                metrics_route(guard, partial(measure_cluster, peers)),
                 *admin_routes(config, peers),
                 *console_routes(config, peers),
             ]
-            forward = BrowserGuard(config).guarding(Forwarder(http, config.endpoints).answer)
+            forward = guard.guarding(Forwarder(http, config.endpoints).answer)
             app = dynamodb_app(forward, json_app(routes))
             async with serving(app, listener):
                 _logger.info("running at %s", config.gateway_listen.url)

@@ -69,6 +69,7 @@ class PeerApi:
             )
 
     async def _ping(self, request: messages.Nothing) -> bool:
+        await self._store.database.fetch("SELECT 1")
         return True
 
     async def _metrics(self, request: messages.Nothing) -> list[Point]:
@@ -82,10 +83,12 @@ class PeerApi:
         return await region_status(store.database, await store.faults.current(), request.table)
 
     async def _follow(self, request: messages.FollowRequest) -> LineStream:
-        return LineStream(feed.follow(self._store, request.cursors), self._stopping)
+        return LineStream(feed.follow(self._store, request.cursors, request.reader), self._stopping)
 
     async def _range(self, request: messages.RangeRequest) -> Raw:
-        return Raw(await feed.read_range(self._store, request.cursor, request.until))
+        return Raw(
+            await feed.read_range(self._store, request.cursor, request.until, request.reader)
+        )
 
     async def _invite(self, request: messages.Invitation) -> str:
         try:

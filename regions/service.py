@@ -75,7 +75,10 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
             stack.callback(tasks.create_task(keep_running(store.database, *worker)).cancel)
 
         if listener:
-            routes = [*RegionHealth(store, roles, admission).routes(), metrics_route(measure)]
+            routes = [
+                *RegionHealth(store, roles, admission).routes(),
+                metrics_route(BrowserGuard(config), measure),
+            ]
             if "api" in roles:
                 app = _api_app(config, store, peers, admission, stopping, sampling, routes)
             else:

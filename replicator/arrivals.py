@@ -55,7 +55,7 @@ def _trace(
     if run.way == "kafka":
         channel = Channel("kafka", topic_name(store.cluster_id, run.origin))
     way_us = (record.committed_at_us, run.started_us)
-    holds = store.faults.holds(run.origin, run.table.name, way_us, met_gap=run.met_gap)
+    holds = store.faults.holds(record.write(), run.table.name, way_us, met_gap=run.met_gap)
     if outcome == "duplicate":
         holds = []
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from typing import Protocol
 
+from ..storage.receipts import save_receipts
 from ..storage.status import ReplicaStatus, ShardStatus
 from ..storage.store import Store
 from ..storage.workers import Healthy
@@ -38,6 +39,7 @@ class Audit:
         self, store: Store, membership: Membership, peer: Peer, link: Link, interval_s: float
     ) -> None:
         self.heard: dict[str, ReplicaStatus] = {}
+        self.asking_since: float | None = None  # while the peer has yet to answer
         self._store = store
         self._membership = membership
         self._peer = peer
@@ -49,11 +51,15 @@ class Audit:
         while True:
             await self._store.catalog.refresh()
             if shared := shared_replicas(self._store, self._peer.region):
+                self.asking_since = self.asking_since or time.monotonic()
                 theirs = await self._peer.status()
+                self.asking_since = None
                 self.heard = {each.replica: each for each in theirs.replicas}
                 await check_for_rollback(self._store, theirs)
+                await save_receipts(self._store, theirs)
                 await self._find_lost_records(shared)
                 await self._share_news(shared)
+            self.asking_since = None
             healthy()
             await asyncio.sleep(self._interval_s)
 

@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
+from ..storage.receipts import Receipt
 from ..storage.status import RegionStatus, ReplicaStatus
-from ..storage.tables import State, peers_in, region_of
+from ..storage.tables import peers_in, region_of
 from ..streams.feed import Cursor
 
 CommitTimes = Callable[[list[Cursor]], Awaitable[list[int | None]]]
@@ -22,20 +23,20 @@ class Backlog(NamedTuple):
 
 
 async def backlogs_of(
-    origin: RegionStatus, others: Iterable[RegionStatus], commit_times: CommitTimes
+    origin: RegionStatus, receipts: Iterable[Receipt], commit_times: CommitTimes
 ) -> list[Backlog]:
-    receivers = {each.replica: each for region in others for each in region.replicas}
+    by_link = {(each.sender, each.receiver): each for each in receipts}
     pairs = [
-        (sender, receivers[peer])
+        (sender, receipt)
         for sender in origin.replicas
         for peer in peers_in(sender.members, sender.replica)
-        if peer in receivers
+        if (receipt := by_link.get((sender.replica, peer)))
     ]
     cursors = [_cursors(*pair) for pair in pairs]
     wanted = [cursor for some in cursors for cursor in some]
     times_us = iter(await commit_times(wanted) if wanted else ())
     backlogs = []
-    for (sender, receiver), some in zip(pairs, cursors, strict=True):
+    for (sender, receipt), some in zip(pairs, cursors, strict=True):
         # What the log no longer has is at least as old as the shard's last write.
         oldest_us = min(
             (
@@ -45,17 +46,20 @@ async def backlogs_of(
             default=origin.now_us,
         )
         lag_s = max(0, origin.now_us - oldest_us) / 1e6
-        backlogs.append(
-            Backlog(sender.name, region_of(receiver.replica), receiver.lacks(sender), lag_s)
+        pending = sum(
+            max(0, sent.head - checkpoint)
+            for sent, checkpoint in zip(sender.shards, receipt.checkpoints, strict=False)
         )
+        backlogs.append(Backlog(sender.name, region_of(receipt.receiver), pending, lag_s))
     return backlogs
 
 
-def _cursors(sender: ReplicaStatus, receiver: ReplicaStatus) -> list[Cursor]:
-    if receiver.state is State.JOINING:  # it serves no reads, so none of them is stale
+def _cursors(sender: ReplicaStatus, receipt: Receipt) -> list[Cursor]:
+    if receipt.is_joining:  # it serves no reads, so none of them is stale
         return []
+    shards = zip(sender.shards, receipt.checkpoints, strict=False)
     return [
         Cursor(sender.replica, number, checkpoint)
-        for number, (sent, taken) in enumerate(zip(sender.shards, receiver.shards, strict=False))
-        if (checkpoint := taken.checkpoints.get(sender.replica, 0)) < sent.head
+        for number, (sent, checkpoint) in enumerate(shards)
+        if checkpoint < sent.head
     ]

@@ -56,7 +56,7 @@ class DirectLink:
             return healthy()
         applied = await checkpoints(self._store, shared)
         cursors = [Cursor(source.replica, source.shard, after) for source, after in applied.items()]
-        feed = self._peer.stream("follow", FollowRequest(cursors), list[Record])
+        feed = self._peer.stream("follow", FollowRequest(cursors, self._store.region), list[Record])
         async with aclosing(feed) as pages:
             async for records in pages:
                 healthy()

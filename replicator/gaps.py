@@ -35,6 +35,7 @@ class _Gap:
     until: int  # the last number to fetch
     held: list[Record] = field(default_factory=list)  # what the transport has delivered beyond it
     held_bytes: int = 0
+    was_fetched: bool = False  # otherwise its records were only held, and none was missing
     is_copying: bool = False  # from a snapshot, which moves the checkpoint only at its end
 
 
@@ -43,6 +44,7 @@ class Gaps:
         self._store = store
         self._peer = peer
         self._applier = Applier(store, peer.region, fills_gaps=True)
+        self._applier_of_held = Applier(store, peer.region)
         self._way: Way = way
         self._gaps: dict[Source, _Gap] = {}
         self._opened: asyncio.Queue[Source] = asyncio.Queue()  # holds each open gap once at most
@@ -84,6 +86,7 @@ class Gaps:
             await self._store.faults.wait_until_open(self._peer.region, table.name)
             checkpoint = await self._checkpoint(table, source)
             if checkpoint < gap.until:
+                gap.was_fetched = True
                 if not await self._fetch(table, source, gap.until, checkpoint):
                     break  # dropping the held records loses nothing: the audit finds the real ones
             elif gap.held:
@@ -98,7 +101,8 @@ class Gaps:
         if not gap.held:  # they were given up meanwhile, for want of room
             return
         held, gap.held, gap.held_bytes = gap.held, [], 0
-        rest = (await self._applier.apply({source: held}, self._way)).get(source)
+        applier = self._applier if gap.was_fetched else self._applier_of_held
+        rest = (await applier.apply({source: held}, self._way)).get(source)
         if not rest:
             return
         beyond = rest.records
@@ -117,7 +121,7 @@ class Gaps:
     async def _fetch(self, table: Table, source: Source, until: int, checkpoint: int) -> bool:
         """False if the peer never made the next write."""
         async with self._fetches:
-            records = await fetch_range(self._peer, source, checkpoint, until)
+            records = await fetch_range(self._store, self._peer, source, checkpoint, until)
             rest = await self._apply_fetched(source, records)
         while rest and rest.is_held:
             await self._store.faults.wait_until_open(self._peer.region, table.name)
@@ -158,9 +162,11 @@ class Gaps:
         return status.shards[source.shard].checkpoints.get(source.replica, 0)
 
 
-async def fetch_range(peer: Peer, source: Source, after: int, until: int) -> list[Record]:
+async def fetch_range(
+    store: Store, peer: Peer, source: Source, after: int, until: int
+) -> list[Record]:
     """A page of the peer's records. Empty, if its log does not have the very next one."""
-    request = RangeRequest(Cursor(source.replica, source.shard, after), until)
+    request = RangeRequest(Cursor(source.replica, source.shard, after), until, store.region)
     records = stamp_received(await peer.call("range", request, list[Record]))
     return records if records and records[0].number == after + 1 else []
 

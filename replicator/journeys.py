@@ -69,6 +69,7 @@ def _delivery(region: str, sighting: Sighting) -> Delivery:
         outcome=result.get("globaltables.outcome"),
         lag_ms=result.get("globaltables.lag_ms"),
         held_by=[] if sighting.has_applied else sighting.faults,
+        set_lag_s=0 if sighting.has_applied else sighting.set_lag_s,
     )
 
 

@@ -34,6 +34,7 @@ class StatusRequest(Struct):
 
 class FollowRequest(Struct):
     cursors: list[Cursor]
+    reader: str | None = None  # its region, for traces
 
 
 class CommitTimesRequest(Struct):
@@ -43,6 +44,7 @@ class CommitTimesRequest(Struct):
 class RangeRequest(Struct):
     cursor: Cursor
     until: Count
+    reader: str | None = None
 
 
 class Invitation(Struct):

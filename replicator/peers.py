@@ -46,7 +46,6 @@ class Peer:
     def __init__(self, cluster_id: str, region: str, url: str) -> None:
         self.region = region
         self.endpoint = url
-        self.last_status: RegionStatus | None = None
         self._tls = httpx.create_ssl_context(verify=url.startswith("https:"))
         self._calls = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._headers = {
@@ -55,8 +54,7 @@ class Peer:
         }
 
     async def status(self, timeout_s: float = READ_TIMEOUT_S) -> RegionStatus:
-        self.last_status = await self.call("status", StatusRequest(), RegionStatus, timeout_s)
-        return self.last_status
+        return await self.call("status", StatusRequest(), RegionStatus, timeout_s)
 
     async def call(
         self, route: str, request: Struct, answer: type[Answer], timeout_s: float = READ_TIMEOUT_S

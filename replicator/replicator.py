@@ -43,7 +43,9 @@ async def replicate(
                 else KafkaLink(store, peer, topics[origin])
             )
             audits.append(Audit(store, Membership(store, peers), peer, link, audit_interval_s))
-            watchdog = Watchdog(store, peer, link.inbox.gaps, max_stall_s, audit_interval_s)
+            watchdog = Watchdog(
+                store, origin, audits[-1], link.inbox.gaps, max_stall_s, audit_interval_s
+            )
             jobs += [
                 Job(f"link from {origin}", partial(link.inbox.consume, link.consume)),
                 Job(f"gaps from {origin}", link.inbox.gaps.fill),

@@ -219,7 +219,8 @@ class SpanReport(Struct, frozen=True):
 class Delivery(Struct, frozen=True):
     """What became of a write in another region. `outcome` and `lag_ms` come from its spans.
 
-    Until it has `arrived`, `held_by` has the faults that are in its way.
+    Until it has `arrived`, `held_by` has the faults that are in its way, and `set_lag_s` is the
+    region's `lag` setting.
     """
 
     region: str
@@ -227,6 +228,7 @@ class Delivery(Struct, frozen=True):
     outcome: str | None
     lag_ms: float | None
     held_by: list[Fault]
+    set_lag_s: float
 
 
 class WriteTrace(Struct, frozen=True):

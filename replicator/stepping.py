@@ -31,10 +31,10 @@ class _Backlog:
         self.fetched: deque[Record] = deque()
         self._head = head
 
-    async def refill(self, peer: Peer, at_most: int) -> None:
+    async def refill(self, store: Store, peer: Peer, at_most: int) -> None:
         after = self._head - self.size
         self.fetched += await fetch_range(
-            peer, self.source, after, min(self._head, after + at_most)
+            store, peer, self.source, after, min(self._head, after + at_most)
         )
         if not self.fetched:
             raise StepRefusedError(
@@ -53,7 +53,7 @@ async def step(store: Store, peer: Peer, request: StepRequest) -> StepReport:
     while len(changes) < request.count and (backlogs := [each for each in backlogs if each.size]):
         for backlog in backlogs:
             if not backlog.fetched:
-                await backlog.refill(peer, request.count - len(changes))
+                await backlog.refill(store, peer, request.count - len(changes))
         oldest = min(backlogs, key=_Backlog.place)
         record = oldest.fetched.popleft()
         if await applier.apply({oldest.source: [record]}, "feed"):

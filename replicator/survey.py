@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import permutations
 
 from ..storage.conditions import Conditions
+from ..storage.receipts import receipts_in
 from ..storage.settings import newer_versions
 from ..storage.stability import is_level
 from ..storage.status import RegionStatus, ReplicaStatus
@@ -241,7 +242,8 @@ async def _lags_from(survey: Survey, origin: Peer) -> dict[str, float]:
         return await origin.call("commit-times", request, list[int | None], STATUS_TIMEOUT_S)
 
     regions = survey.regions
-    backlogs = await backlogs_of(regions[origin.region], regions.values(), commit_times)
+    receipts = (each for status in regions.values() for each in receipts_in(status))
+    backlogs = await backlogs_of(regions[origin.region], receipts, commit_times)
     return {each.destination: each.lag_s for each in sorted(backlogs, key=lambda it: it.lag_s)}
 
 

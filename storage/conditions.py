@@ -50,6 +50,11 @@ class Fault(Struct, frozen=True, forbid_unknown_fields=True):
     def until_us(self) -> float:
         return math.inf if self.until is None else microseconds_in(self.until)
 
+    def delay_for(self, write: Write) -> float:
+        """In seconds. The jitter comes from the write, so asking again is no gain."""
+        luck = zlib.crc32(b"%d %d" % (write.timestamp_us, write.number)) / 2**32
+        return (self.delay_s or 0) + luck * (self.jitter_s or 0)
+
 
 class Conditions(NamedTuple):
     """The faults that are in force at one moment, and the lag that every link has."""
@@ -70,10 +75,8 @@ class Conditions(NamedTuple):
         return (fault.share or 0) if fault else 0
 
     def due_us(self, origin: str, table: str, write: Write, committed_at_us: int) -> int:
-        """When a write may arrive. Its jitter comes from the write, so asking again is no gain."""
-        delay_s = self.lag_s
-        if fault := self.find("delay", origin, table):
-            luck = zlib.crc32(b"%d %d" % (write.timestamp_us, write.number)) / 2**32
-            delay_s += (fault.delay_s or 0) + luck * (fault.jitter_s or 0)
+        """When a write may arrive."""
+        fault = self.find("delay", origin, table)
+        delay_s = self.lag_s + (fault.delay_for(write) if fault else 0)
         # Without a delay, a clock that is ahead at the origin must hold up nothing.
         return committed_at_us + round(delay_s * 1e6) if delay_s else 0

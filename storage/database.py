@@ -71,9 +71,9 @@ class Database:
         self._pool = asyncpg.create_pool(
             min_size=0,
             max_size=MAX_POOLED_CONNECTIONS,
+            connect=self._connect,
             init=_use_msgspec_for_json,
             reset=_leave_as_is,
-            **self._options,
         )
 
     async def __aenter__(self) -> "Database":
@@ -99,10 +99,7 @@ class Database:
     @asynccontextmanager
     async def own_connection(self) -> AsyncIterator["asyncpg.Connection[Any]"]:
         """For work that holds a connection for long, or changes its session."""
-        try:
-            connection = await asyncpg.connect(**self._options)
-        except (*_CONNECTION_ERRORS, asyncpg.PostgresError, ValueError, OverflowError) as error:
-            raise self._unavailable(error) from error
+        connection = await self._connect()
         try:
             await _use_msgspec_for_json(connection)
             yield connection
@@ -169,6 +166,12 @@ class Database:
             if connection.is_closed():
                 raise self._unavailable("the connection was lost") from None
             raise
+
+    async def _connect(self, *_: object, **__: object) -> "asyncpg.Connection[Any]":
+        try:
+            return await asyncpg.connect(**self._options)
+        except (*_CONNECTION_ERRORS, asyncpg.PostgresError, ValueError, OverflowError) as error:
+            raise self._unavailable(error) from error
 
     def _unavailable(self, cause: object) -> DatabaseUnavailableError:
         if isinstance(cause, DatabaseUnavailableError):

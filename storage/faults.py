@@ -11,6 +11,7 @@ from .holds import FaultMemory, Hold
 from .signals import Signals
 from .sql import statements
 from .times import system_clock_us, time_of
+from .versions import Write
 from .workers import Healthy
 
 _SQL = statements("faults")
@@ -50,9 +51,9 @@ class Faults:
             self._memory.note(self._known, system_clock_us())
 
     def holds(
-        self, origin: str, table: str, way_us: tuple[int, int], *, met_gap: bool
+        self, write: Write, table: str, way_us: tuple[int, int], *, met_gap: bool
     ) -> list[Hold]:
-        return self._memory.holds(origin, table, way_us, self.lag_s, met_gap=met_gap)
+        return self._memory.holds(write, table, way_us, self.lag_s, met_gap=met_gap)
 
     async def follow(self, healthy: Healthy) -> None:
         with self._signals.watch("faults") as watch:

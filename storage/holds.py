@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from .conditions import Fault
+from .tables import region_of
+from .versions import Write
 
 MAX_REMEMBERED_FAULTS = 256
 MIN_HOLD_US = 1000
@@ -41,7 +43,7 @@ class FaultMemory:
         self._since_us = {fault: self._since_us.get(fault, now_us) for fault in in_force}
 
     def holds(
-        self, origin: str, table: str, way_us: tuple[int, int], lag_s: float, *, met_gap: bool
+        self, write: Write, table: str, way_us: tuple[int, int], lag_s: float, *, met_gap: bool
     ) -> list[Hold]:
         """`way_us` runs from the write's commit at its origin to the start of its apply."""
         committed_us, applying_us = way_us
@@ -50,7 +52,7 @@ class FaultMemory:
         spells = [
             each
             for each in self._spells()
-            if each.fault.origin == origin
+            if each.fault.origin == region_of(write.replica)
             and each.fault.table in (None, table)
             and each.since_us < applying_us
             and each.until_us > committed_us
@@ -61,8 +63,7 @@ class FaultMemory:
             if fault.kind in overridden and not fault.table:
                 continue
             if fault.kind == "delay":
-                longest_s = (fault.delay_s or 0) + (fault.jitter_s or 0)
-                start_us, end_us = lagged_us, lagged_us + longest_s * 1e6
+                start_us, end_us = lagged_us, lagged_us + fault.delay_for(write) * 1e6
             elif fault.kind == "drop" and met_gap:
                 until_us = math.inf  # a record stays lost after the fault has gone
             elif fault.kind != "pause":

@@ -60,6 +60,7 @@ class Sighting(Struct, frozen=True):
     saw_it_lose: bool
     age_us: int | None  # known only where it was made
     faults: list[Fault]  # those that can hold it up on its way here
+    set_lag_s: float
     spans: list[StoredSpan]
 
 
@@ -91,6 +92,7 @@ async def sight(store: Store, table: Table, write: NamedWrite) -> Sighting:
         saw_it_lose,
         committed_at_us and max(0, store.clock_us() - committed_at_us),
         [fault for fault in faults if fault],
+        conditions.lag_s,
         await store.recorder.spans_of(write.replica, write.shard, write.number),
     )
 

@@ -26,7 +26,7 @@ class Cursor(Struct, frozen=True):
     after: Count
 
 
-async def follow(store: Store, cursors: list[Cursor]) -> AsyncGenerator[bytes]:
+async def follow(store: Store, cursors: list[Cursor], reader: str | None) -> AsyncGenerator[bytes]:
     """Pages of records for ever, each a JSON array. An empty one shows that the feed is alive."""
     await store.catalog.refresh()
     after = {
@@ -40,18 +40,20 @@ async def follow(store: Store, cursors: list[Cursor]) -> AsyncGenerator[bytes]:
         while True:
             changes = await tail.read(heartbeat_at - time.monotonic())
             if changes or time.monotonic() >= heartbeat_at:
-                yield await _encode_page(store, changes)
+                yield await _encode_page(store, changes, reader)
                 heartbeat_at = time.monotonic() + HEARTBEAT_S
 
 
-async def read_range(store: Store, cursor: Cursor, until: int) -> bytes:
+async def read_range(store: Store, cursor: Cursor, until: int, reader: str | None) -> bytes:
     """One page of the records after the cursor, none beyond the number `until`."""
     await store.catalog.refresh()
     changes: list[Change] = []
     if table := store.catalog.with_replica(cursor.replica):
         after = {(table.local_id, cursor.shard): cursor.after}
         changes, _ = await log.own_changes(store.database, after)
-    return await _encode_page(store, [each for each in changes if each.write.number <= until])
+    return await _encode_page(
+        store, [each for each in changes if each.write.number <= until], reader
+    )
 
 
 async def commit_times(store: Store, cursors: list[Cursor]) -> list[int | None]:
@@ -64,9 +66,9 @@ async def commit_times(store: Store, cursors: list[Cursor]) -> list[int | None]:
     return await log.commit_times(store.database, after) if after else []
 
 
-async def _encode_page(store: Store, changes: list[Change]) -> bytes:
+async def _encode_page(store: Store, changes: list[Change], reader: str | None) -> bytes:
     records: list[Record] = []
-    with PublishSpans(Channel.feed_of(store.region)) as spans:
+    with PublishSpans(Channel.feed_of(store.region), reader) as spans:
         for change in changes:
             record = Record.of(await store.catalog.with_local_id(change.shard[0]), change)
             if change.traceparent:

@@ -33,6 +33,7 @@ class PublishSpans:
     """They all end when the `with` block does."""
 
     channel: Channel
+    reader: str | None = None  # a topic has many, and a feed only one
     _spans: list[Span] = field(default_factory=list)
 
     def __enter__(self) -> "PublishSpans":
@@ -50,6 +51,8 @@ class PublishSpans:
         if not traceparent:
             return None
         attributes = self.channel.attributes("publish", "send")
+        if self.reader:
+            attributes = {**attributes, "globaltables.destination": self.reader}
         span = start_step(
             "publish", SpanKind.PRODUCER, traceparent, record.table, record.name, attributes
         )

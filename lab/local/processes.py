@@ -124,7 +124,15 @@ class Child:
         except OSError:
             return "its log is gone"
         telling = [line for line in lines if "error" in line.lower() or "FATAL" in line]
-        return (telling or lines or ["it said nothing"])[-1].strip().removeprefix("error: ")
+        return _message_in((telling or lines or ["it said nothing"])[-1].strip())
+
+
+def _message_in(line: str) -> str:
+    """A service's log line is JSON."""
+    try:
+        return str(json.loads(line)["message"])
+    except (ValueError, TypeError, KeyError):
+        return line.removeprefix("error: ")
 
 
 def run_coroutine(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -9,6 +9,8 @@ from ...storage.failures import describe_failure
 from ...storage.times import time_of
 from ..settings import LogFormat, LogLevel
 
+REPEAT_EXPORT_FAILURE_S = 3600
+
 _TRACE_FIELDS = ("trace_id", "span_id")
 
 
@@ -17,10 +19,32 @@ def start_logging(service: str, style: LogFormat | None = None, level: LogLevel 
     style = style or ("text" if sys.stderr.isatty() else "json")
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(service, style))
+    handler.addFilter(_ExportFailures())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("globaltables").setLevel(level.upper())
     # It logs each failed retry. The workers report the problem once instead.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+
+
+class _ExportFailures(logging.Filter):
+    """An exporter complains at every attempt. This lets each kind of complaint through seldom."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._logged_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("opentelemetry.exporter."):
+            return True
+        place = record.name, record.lineno
+        if record.created - self._logged_at.get(place, 0) < REPEAT_EXPORT_FAILURE_S:
+            return False
+        self._logged_at[place] = record.created
+        if "metric" in record.getMessage():
+            record.msg = (
+                f"{record.msg}; if the collector takes none, set OTEL_METRICS_EXPORTER=none"
+            )
+        return True
 
 
 class _Formatter(logging.Formatter):

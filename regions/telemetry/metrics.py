@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...replicator.backlog import backlogs_of
 from ...replicator.peers import Peers
 from ...replicator.tasks import ask_each
+from ...storage.receipts import save_receipts, stored_receipts
 from ...storage.status import counters_by_table, region_status
 from ...storage.store import Store
 from ...streams.feed import commit_times
@@ -71,19 +72,21 @@ class Point(Struct, array_like=True):
 async def measure_region(store: Store, peers: Peers) -> list[Point]:
     """Backlogs are those of the links out of it, so that they grow while a peer is down."""
     own = await region_status(store.database, await store.faults.current(), None)
-    await ask_each(
+    await store.catalog.refresh()
+    answers, _ = await ask_each(
         {name: peer.status(PEER_TIMEOUT_S) for name, peer in peers.items() if name != store.region}
     )
-    heard = [peer.last_status for name, peer in peers.items() if name != store.region]
+    for theirs in answers.values():
+        await save_receipts(store, theirs)
+    receipts = await stored_receipts(store.database)
     points = [Point(PROBLEMS.name, {"region": store.region}, len(own.problems))]
-    for each in await backlogs_of(own, filter(None, heard), partial(commit_times, store)):
+    for each in await backlogs_of(own, receipts, partial(commit_times, store)):
         link = _link(each.table, store.region, each.destination)
         points += Point(PENDING.name, link, each.pending), Point(LAG.name, link, each.lag_s)
     return [*points, *await _counters(store), *await _histograms(store)]
 
 
 async def _counters(store: Store) -> Iterator[Point]:
-    await store.catalog.refresh()
     totals = await counters_by_table(store.database)
     return (
         Point(

@@ -1,8 +1,10 @@
 """Reads the standard `OTEL_*` variables: whether to export a signal, how, and as whom."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -13,21 +15,25 @@ Signal = Literal["TRACES", "METRICS"]
 
 MAX_LAST_EXPORT_S = 2
 
+_logger = logging.getLogger(__name__)
+
 
 def is_disabled() -> bool:
     return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
 
 
+@cache
 def protocol_for(signal: Signal) -> Literal["http/protobuf", "grpc"] | None:
     """None if the signal is not to be exported."""
-    exporter = os.environ.get(f"OTEL_{signal}_EXPORTER", "").strip()
-    if is_disabled() or exporter == "none":
-        return None
-    if signal == "METRICS" and exporter == "prometheus":  # `/metrics` is always served
-        return None
-    if exporter not in ("", "otlp"):
-        raise SetupError(f"OTEL_{signal}_EXPORTER cannot be {exporter!r}; use otlp or none")
-    if not (exporter or _setting(signal, "ENDPOINT")):
+    variable = f"OTEL_{signal}_EXPORTER"
+    exporters = set(os.environ.get(variable, "").replace(",", " ").split())
+    for name in sorted(exporters - {"otlp", "none"}):
+        if signal == "TRACES":
+            raise SetupError(f"{variable} cannot be {name!r}; use otlp or none")
+        if name != "prometheus":  # `/metrics` is always served
+            _logger.warning("%s names %r, which is left out; use otlp or none", variable, name)
+    is_wanted = "otlp" in exporters or (not exporters and _setting(signal, "ENDPOINT"))
+    if is_disabled() or not is_wanted:
         return None
     protocol = _setting(signal, "PROTOCOL") or "http/protobuf"
     if protocol != "http/protobuf" and protocol != "grpc":

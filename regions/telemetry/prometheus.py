@@ -13,6 +13,7 @@ from ...replicator.messages import Nothing
 from ...replicator.peers import Peers
 from ...replicator.tasks import ask_each
 from ...storage.recorder import BOUNDS_S
+from ..browsers import BrowserGuard
 from .metrics import PEER_TIMEOUT_S, UP, Point, by_instrument
 
 REGION_TIMEOUT_S = PEER_TIMEOUT_S + 4
@@ -20,8 +21,9 @@ REGION_TIMEOUT_S = PEER_TIMEOUT_S + 4
 _BOUNDS = (*map(str, BOUNDS_S), "+Inf")
 
 
-def metrics_route(measure: Callable[[], Awaitable[list[Point]]]) -> Route:
-    async def metrics(_: Request) -> Response:
+def metrics_route(guard: BrowserGuard, measure: Callable[[], Awaitable[list[Point]]]) -> Route:
+    async def metrics(http: Request) -> Response:
+        guard.check(http)
         text = generate_latest(_Families(await measure()))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

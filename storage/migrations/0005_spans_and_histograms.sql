@@ -1,4 +1,4 @@
--- Both tables are unlogged: they cost a write no disk flush, and a crash of PostgreSQL empties them.
+-- An unlogged table costs a write no disk flush, and a crash of PostgreSQL empties it.
 
 -- The latest spans of traced writes.
 CREATE UNLOGGED TABLE spans (
@@ -31,4 +31,13 @@ CREATE UNLOGGED TABLE histograms (
     sum_us   bigint  NOT NULL,
     since_us bigint  NOT NULL,
     PRIMARY KEY (local_id, measure, subject, error, bound_us)
+) WITH (fillfactor = 20);
+
+-- How far each peer had applied our writes when it last answered. Lag goes on from that.
+CREATE TABLE receipts (
+    local_id    integer NOT NULL,
+    receiver    text    NOT NULL,
+    is_joining  boolean NOT NULL,
+    checkpoints json    NOT NULL,  -- a number for each shard
+    PRIMARY KEY (local_id, receiver)
 ) WITH (fillfactor = 20);

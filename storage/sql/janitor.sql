@@ -41,6 +41,8 @@ WITH counters AS (
     DELETE FROM link_counters WHERE local_id = $1
 ), timings AS (
     DELETE FROM histograms WHERE local_id = $1
+), heard AS (
+    DELETE FROM receipts WHERE local_id = $1
 ), copying AS (
     DELETE FROM backfills WHERE local_id = $1
 ), progress AS (

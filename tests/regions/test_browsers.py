@@ -22,6 +22,10 @@ BROWSER = {"user-agent": "Mozilla/5.0"}
         ("127.0.0.1", {"host": "host.docker.internal:8000"}, True),
         ("127.0.0.1", {"host": "mine.example", "origin": "https://mine.example"}, True),
         ("192.0.2.1", {"host": "tables.example:8000"}, True),
+        ("127.0.0.1", {"host": "tables.example", "sec-globaltables-program": "1"}, True),
+        ("127.0.0.1", {"host": "dynamo.test:8000"}, True),
+        ("127.0.0.1", {"host": "localhost.:8000"}, True),
+        ("127.0.0.1", {"host": "evil.example."}, False),
         ("192.0.2.1", {"host": "tables.example:8000", **BROWSER}, False),
         ("192.0.2.1", REBOUND, False),
         ("127.0.0.1", REBOUND, False),
@@ -54,11 +58,13 @@ def test_a_page_whose_name_points_here_can_use_no_route(direct):
             http.get(f"{gateway}/_console/"),
             http.get(f"{gateway}/_console/api/overview"),
             http.get(f"{gateway}/_admin/v1/conflicts"),
+            http.get(f"{gateway}/metrics"),
+            http.get(f"{region}/metrics"),
             http.post(f"{gateway}/_admin/v1/faults/pause", json=link),
             http.post(f"{region}/_admin/v1/faults/pause", json=link),
             http.post(f"{region}/_peer/v1/faults", json={"add": [pause]}, headers=addressee),
         ]
-        assert [each.status_code for each in refusals] == [403] * 6
+        assert [each.status_code for each in refusals] == [403] * 8
         for url in (gateway, region):
             answer = http.post(url, json={}, headers=headers("ListTables", EU)).json()
             assert answer["__type"].endswith("#AccessDeniedException")

@@ -1,13 +1,15 @@
 import re
 import time
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
+from globaltables.lab import Cluster
 from support import AP, CHECKOUT, EU, US
 from support.deployment import is_healthy
 from support.metrics import Scrape
-from support.running import item, refused
+from support.running import Running, item, refused, sql
 from support.waiting import eventually
 
 
@@ -107,6 +109,25 @@ def test_any_process_has_its_regions_metrics_and_lag_grows_while_a_peer_is_dead(
     assert 0 < first[1] < second[1]
 
 
+def test_lag_goes_on_from_what_any_process_last_heard_of_a_dead_peer(deploy):
+    regions = deploy(environment={"GLOBALTABLES_RETENTION_CONFLICTS": "1s"})
+    (api,) = regions.start(US, roles="api")
+    regions.start(US, roles="publisher,replicator")
+    (peer,) = regions.start(EU)
+    table = regions.global_table()
+    assert backlog(api.url, table) == (0, 0)
+    regions.put(US, table, "applied")
+    regions.wait()
+    eventually(lambda: "1" in regions.sql(US, "SELECT checkpoints FROM receipts")[0][0])
+    regions.kill(peer)
+    assert backlog(api.url, table) == (0, 0)
+
+    regions.put(US, table, "waiting")
+    regions.kill(api)
+    (api,) = regions.start(US, roles="api")
+    assert backlog(api.url, table)[0] == 1
+
+
 def readiness(url, query=""):
     response = httpx.get(f"{url}/_health/ready{query}", trust_env=False)
     assert response.json()["ready"] == (response.status_code == 200)
@@ -144,3 +165,28 @@ def test_a_region_is_not_ready_during_an_outage_and_the_gateway_stays_so(direct)
         assert readiness(direct.cluster.endpoint) == []
     assert readiness(endpoint, "?role=api") == []
     assert httpx.get(f"{endpoint}/_health/ready?role=boss", trust_env=False).status_code == 400
+
+
+def test_a_replicator_that_is_cut_off_from_its_peer_is_not_ready(deploy):
+    quick = {"GLOBALTABLES_MAX_STALL": "1s", "GLOBALTABLES_RETENTION_CONFLICTS": "1s"}
+    regions = deploy(environment=quick)
+    peer, process = regions.start(US, EU)
+    regions.global_table()
+    regions.kill(peer)
+    silent = f"progress from {US}: it has not answered for over 1 seconds"
+    eventually(lambda: silent in readiness(process.url))
+    assert readiness(process.url, "?role=api") == []
+    regions.start(US)
+    eventually(lambda: not readiness(process.url))
+
+
+def test_the_gateway_is_not_ready_while_no_region_has_its_database(tmp_path, postgres):
+    with Cluster.start(regions=[US], postgres=postgres, data_dir=tmp_path) as cluster:
+        dsn = Running(cluster, tmp_path / "config.toml").config.regions[US].postgres
+        name = urlsplit(dsn).path[1:]
+        sql(postgres, f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS false')
+        sessions = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1"
+        sql(postgres, sessions, name)
+        eventually(lambda: "PostgreSQL" in str(readiness(cluster.endpoint)))
+        sql(postgres, f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS true')
+        eventually(lambda: not readiness(cluster.endpoint))

@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from globaltables.regions.telemetry import logs, sampling
+from globaltables.regions.telemetry import logs, otlp, sampling
 
 TRACE, SPAN = "5759e988bd862e3fe1be46a994272793", "53995c3f42cd8ad8"
 ROOT = f"Root=1-{TRACE[:8]}-{TRACE[8:]}"
@@ -70,3 +70,22 @@ def test_a_failure_is_logged_with_its_place_and_without_its_message(style):
     assert value not in line
     assert all(word in line for word in ("ValueError", "KeyError", "int(value)", TRACE))
     assert style == "text" or json.loads(line)["message"] == "it failed"
+
+
+@pytest.mark.parametrize(
+    ("exporters", "protocol", "warns"),
+    [("console", None, True), ("otlp,prometheus", "http/protobuf", False), ("none", None, False)],
+)
+def test_metric_exporters_meant_for_another_program_do_not_stop_a_region(
+    monkeypatch, caplog, exporters, protocol, warns
+):
+    monkeypatch.setenv("OTEL_METRICS_EXPORTER", exporters)
+    assert otlp.protocol_for.__wrapped__("METRICS") == protocol
+    assert ("is left out" in caplog.text) == warns
+
+
+def test_a_collector_that_takes_no_metrics_is_logged_once_with_the_cure():
+    fields = {"name": "opentelemetry.exporter.otlp", "msg": "Failed to export metrics: 404"}
+    first, second = (logging.makeLogRecord(fields) for _ in range(2))
+    assert list(filter(logs._ExportFailures().filter, (first, second))) == [first]
+    assert "OTEL_METRICS_EXPORTER=none" in first.getMessage()

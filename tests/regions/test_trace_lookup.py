@@ -46,6 +46,8 @@ def test_an_amazon_trace_is_continued_through_the_gateway(direct):
     trace = put_with_header(direct, direct.global_table(), "a", "X-Amzn-Trace-Id", header)
     assert (trace.trace_id, trace.spans[0].parent_id) == (TRACE_ID, "53995c3f42cd8ad8")
     assert steps_in(trace, AP) == ["receive", "apply"]
+    readers = [span.attributes.get("globaltables.destination") for span in trace.spans]
+    assert sorted(filter(None, readers)) == [AP, EU]
 
 
 def test_a_write_that_was_not_sampled_still_says_where_it_is(direct):
@@ -79,6 +81,31 @@ def test_a_record_that_comes_twice_or_is_lost_shows_as_such(direct, kind):
         if span.region == EU and span.step != "receive"
     ]
     assert sorted(notes) == ["applied", kind]
+
+
+def test_a_record_that_was_only_delayed_shows_its_own_jitter_and_no_drop(direct):
+    table = direct.global_table()
+    direct.cluster.delay(US, EU, "200ms", jitter="300ms")
+    direct.cluster.drop(US, EU, share=1e-9)
+    direct.put_all(US, table, [item(key) for key in "abcd"])
+    direct.wait()
+    holds = [
+        (span.attributes["globaltables.fault"], span.duration_ms)
+        for key in "abcd"
+        for span in direct.cluster.trace(table, key).spans
+        if span.step == "hold"
+    ]
+    assert [cause for cause, _ in holds] == ["delay"] * 4
+    assert all(200 <= took_ms <= 500 for _, took_ms in holds)
+
+
+def test_the_lag_setting_is_named_as_what_holds_a_write(deploy):
+    regions = deploy(environment={"GLOBALTABLES_LAG": "10m"})
+    regions.start(US, EU)
+    table = regions.global_table()
+    regions.put(US, table, "a")
+    (delivery,) = regions.cluster.trace(table, "a").deliveries
+    assert (delivery.arrived, delivery.held_by, delivery.set_lag_s) == (False, [], 600)
 
 
 def test_an_expiry_is_traced_like_any_other_write(direct):

@@ -94,7 +94,8 @@ function titleOf({ step, name, attributes }) {
   if (step === "hold") return `held by ${CAUSES[attributes["globaltables.fault"]]}`;
   if (attributes["globaltables.outcome"] === "duplicate") return "dropped as a duplicate";
   const error = attributes["error.type"];
-  return `${name.split(" ")[0]}${error ? `: ${error}` : ""}`;
+  const destination = attributes["globaltables.destination"];
+  return `${name.split(" ")[0]}${destination ? ` to ${destination}` : ""}${error ? `: ${error}` : ""}`;
 }
 
 function toneOf({ step, failed, attributes }) {
@@ -104,9 +105,11 @@ function toneOf({ step, failed, attributes }) {
   return { hold: "warn", apply: "good" }[step] ?? "accent";
 }
 
-function fateOf({ arrived, outcome, lag_ms: lagMs, held_by: faults }) {
+function fateOf({ arrived, outcome, lag_ms: lagMs, held_by: faults, set_lag_s: setLagS }) {
   if (!arrived) {
-    const why = faults.length ? `: the link is ${faults.map(faultInWords).join(", ")}` : "";
+    const causes = faults.map(faultInWords);
+    if (setLagS) causes.push(`set to lag by ${duration(setLagS * 1000)}`);
+    const why = causes.length ? `: the link is ${causes.join(", ")}` : "";
     return pill("warn", `not there yet${why}`);
   }
   const words = [`arrived${lagMs === null ? "" : ` after ${duration(lagMs)}`}`, OUTCOMES[outcome]];
