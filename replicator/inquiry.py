@@ -1,6 +1,7 @@
 """Conflicts and an item's history, put together from what each region remembers."""
 
 import base64
+from collections.abc import Mapping
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -13,7 +14,7 @@ from ..storage.tables import region_of
 from ..storage.times import time_of
 from ..streams.records import Count, ShardNumber
 from .messages import HistoryRequest, SearchRequest
-from .peers import PeerRefusedError, Peers, PeerUnavailableError
+from .peers import Peer, PeerRefusedError, Peers, PeerUnavailableError
 from .reports import ConflictPage, ConflictReport, History, HistoryEvent, WriteReport
 from .survey import UnknownTableError
 from .tasks import ask_each
@@ -93,7 +94,7 @@ async def find_history(peers: Peers, request: HistoryRequest) -> History:
 
 
 async def ask_holders(
-    peers: Peers, route: str, request: Struct, answer: type[Answer], table: str | None
+    peers: Mapping[str, Peer], route: str, request: Struct, answer: type[Answer], table: str | None
 ) -> tuple[dict[str, Answer], list[str]]:
     """The answers of the regions that hold the table, and the regions that could not be asked."""
     answers, errors = await ask_each(

@@ -1,5 +1,7 @@
 """What the console shows, beyond what the admin API answers."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from ...replicator import survey
@@ -29,19 +31,32 @@ MAX_CONFLICTS = 20
 
 class RecentWrite(Struct):
     write: NamedWrite
-    arrived: dict[str, bool]  # by the other replicas that answered
+    arrived: dict[str, bool]  # by the other replicas; one that is silent counts as lacking it
+
+
+class ShownTable(Struct):
+    """Local tables in several regions can share a name, and nothing else."""
+
+    id: str
+    name: str
+    regions: list[str]
 
 
 class Overview(Struct):
     status: ClusterStatus
     latencies: dict[str, dict[str, tuple[int, float]]]  # by destination and origin: count and sum
     writes: list[RecentWrite]
+    tables: list[ShownTable]
 
 
 class ShownConflict(Struct):
     conflict: ConflictReport
     winner: NamedWrite
     loser: NamedWrite
+
+
+class CopiesRequest(ItemKey, kw_only=True):
+    regions: list[str]
 
 
 class Copies(Struct):
@@ -70,6 +85,7 @@ class Views:
             await status_of(self._config, self._peers, found),
             {name: activity.latencies for name, activity in activities.items()},
             writes[:MAX_WRITES],
+            sorted(self._tables(found), key=lambda each: each.name),
         )
 
     async def conflicts(self, request: Nothing) -> list[ShownConflict]:
@@ -88,20 +104,28 @@ class Views:
             for each in latest[:MAX_CONFLICTS]
         ]
 
-    async def item(self, request: ItemKey) -> Copies:
+    async def item(self, request: CopiesRequest) -> Copies:
         wanted = ItemRequest(request.table, PlainKey(request.partition_key, request.sort_key))
-        asking = ask_holders(self._peers, "item", wanted, HeldItem, request.table)
+        holders = {name: peer for name, peer in self._peers.items() if name in request.regions}
+        asking = ask_holders(holders, "item", wanted, HeldItem, request.table)
         return Copies(*await of_known_item(self._peers, asking))
 
     async def trace(self, request: NamedWrite) -> WriteTrace:
         tracing = trace_write(self._peers, request, self._config.jaeger_url)
         return await of_known_item(self._peers, tracing)
 
+    def _tables(self, found: survey.Survey) -> Iterator[ShownTable]:
+        for table_id, table in found.tables.items():
+            regions = set(map(region_of, table.replicas))
+            yield ShownTable(
+                table_id, table.name, [it for it in self._peers if it in regions]
+            )
+
 
 def _recent_write(found: survey.Survey, write: NamedWrite) -> RecentWrite | None:
     """None if it is later than the survey, which would make it look late everywhere."""
     table = found.tables.get(write.table_id)
-    has_it = {
+    has_it = dict.fromkeys(map(region_of, table.replicas if table else ()), False) | {
         region_of(replica): status.applied(write.shard).get(write.replica, 0) >= write.number
         for replica, status in (table.statuses if table else {}).items()
     }

@@ -15,16 +15,16 @@ SELECT coalesce((checkpoints ->> $3)::bigint, 0) >= $4, EXISTS (
 FROM shards WHERE (local_id, shard) = ($1, $2);
 
 -- name: recent_writes
--- Those among the latest $1 that were traced, whose tables still exist.
+-- The latest $1 that were traced, among those whose tables still exist.
 SELECT local_id, latest.shard, key, latest.replica, latest.number, timestamp_us, is_delete,
     committed_at_us
 FROM (
-    SELECT replica, shard, number FROM spans WHERE step = 'commit' ORDER BY id DESC LIMIT $1
-) AS latest
-JOIN tables USING (replica),
-LATERAL (
+    SELECT local_id, replica, shard, number FROM spans, LATERAL (
+        SELECT local_id FROM tables WHERE replica = spans.replica AND NOT dropped LIMIT 1
+    ) AS its_table
+    WHERE step = 'commit' ORDER BY id DESC LIMIT $1
+) AS latest, LATERAL (
     SELECT key, timestamp_us, new_image IS NULL AS is_delete, committed_at_us FROM changes
-    WHERE own AND (local_id, shard, number) = (tables.local_id, latest.shard, latest.number)
+    WHERE own AND (local_id, shard, number) = (latest.local_id, latest.shard, latest.number)
     LIMIT 1
-) AS change
-WHERE NOT dropped;
+) AS change;

@@ -1,7 +1,9 @@
 """The console in Chromium. Each test leaves its screenshots in its temporary folder."""
 
+import os
 import re
 import shutil
+import signal
 from decimal import Decimal
 
 import pytest
@@ -177,3 +179,55 @@ def test_mistakes_and_failures_are_explained(direct, page):
     expect(page.locator("#alerts")).to_contain_text("The gateway does not answer")
     page.unroute("**/overview")
     expect(page.locator("#alerts")).to_be_empty()
+
+
+def test_the_form_never_turns_to_another_table_by_itself(direct, page):
+    direct.local_table(name="a-kept")
+    direct.put(US, "a-kept", "same", keep="precious")
+    direct.local_table(name="gone")
+    table = page.get_by_role("combobox", name="Table")
+    table.select_option(label="gone")
+    for number in range(25):
+        direct.put(US, "gone", str(number))
+    put(page, US, "same", '{"new": 1}')
+    expect(copy_in(page, US)).to_contain_text("new")
+    direct[US].delete_table(TableName="gone")
+    expect(table).to_contain_text("gone (missing)")
+    page.get_by_role("button", name="Put item").click()
+    expect(page.locator("#write-error")).to_contain_text("ResourceNotFoundException")
+    assert direct.get(US, "a-kept", "same") == item("same", keep="precious")
+    expect(page.locator("#writes li")).to_have_text([re.compile("a-kept")])
+
+    direct.local_table(name="gone", sort="N")
+    direct.local_table(EU, name="gone")
+    page.get_by_label("Sort key: sk, a number").fill("1")
+    page.get_by_role("button", name="Put item").click()
+    expect(table).to_contain_text(f"gone in {EU}")
+    expect(page.get_by_role("article")).to_have_text([re.compile(f"{US}latest")])
+
+
+def test_long_values_show_where_they_differ_and_long_keys_fit(direct, page):
+    table, key = direct.global_table(), "k" * 2000
+    with direct.cluster.isolate(EU):
+        for region in (US, EU):
+            direct.put(region, table, key, text=f"{'x' * 1000}{region}")
+    sides = page.locator("#conflicts td[data-tone]")
+    expect(sides).to_have_text([re.compile(f'^…x+{region}"$') for region in (US, EU)])
+    opener = page.get_by_role("button", name="Trace the write that lost")
+    opener.press("Enter")
+    expect(page.get_by_role("table", name="Waterfall")).to_be_in_viewport()
+    assert page.get_by_role("dialog").evaluate("it => it.scrollWidth <= it.clientWidth")
+    page.keyboard.press("Escape")
+    expect(opener).to_be_focused()
+
+
+def test_a_write_is_not_everywhere_while_a_region_that_lacks_it_is_silent(direct, page):
+    table = direct.global_table()
+    direct.cluster.pause(US, EU)
+    direct.put(US, table, "a")
+    os.kill(pid := direct.pid(EU), signal.SIGSTOP)
+    try:
+        expect(page.locator("#summary")).to_contain_text("at least")
+        expect(page.locator("#writes li")).to_contain_text("in 2 of 3")
+    finally:
+        os.kill(pid, signal.SIGCONT)

@@ -13,6 +13,7 @@ const MIN_TICKS = 4;
 
 const chart = find("#chart");
 let samples = [];
+let singledOut = null;
 
 export function addSample(links, now) {
   samples = samples.filter((it) => now - it.at <= WINDOWS_MS.at(-1));
@@ -39,8 +40,17 @@ export function drawChart(links) {
     return svg("text", place, ago ? `${ago} s ago` : "now");
   });
   const lines = links.map((link) =>
-    svg("path", { d: pathOf(link.name, x, y), style: { "--colour": link.colour } }));
+    svg("path", { d: pathOf(link.name, x, y), "data-link": link.name, style: { "--colour": link.colour } }));
   chart.replaceChildren(...levels, ...times, ...lines);
+  singleOut(singledOut);
+}
+
+// With many links, colours repeat. Without a name, all lines show alike again.
+export function singleOut(name) {
+  singledOut = name;
+  for (const line of chart.querySelectorAll("path")) {
+    line.classList.toggle("faint", name !== null && line.dataset.link !== name);
+  }
 }
 
 // The line breaks where nothing is known.

@@ -10,7 +10,7 @@ const MAX_ROWS = 12;
 const list = find("#conflicts ul");
 let shownFor = null;
 
-export async function drawConflicts(status) {
+export async function drawConflicts({ status }) {
   const signature = JSON.stringify([status.links.map((it) => it.conflicts), status.tables.length]);
   if (signature === shownFor || (isInUse(list) && list.children.length)) return;
   const conflicts = await view("conflicts");
@@ -48,14 +48,14 @@ function createDiff({ conflict, winner, loser }) {
 function rowsOf({ key, differing, winner, loser }) {
   const alike = Object.keys(winner.item ?? {}).filter((it) => !Object.hasOwn(key, it) && !differing.includes(it));
   const names = [...differing, ...alike];
-  const cell = (name, item, tone) => {
+  const cell = (name, item, other, tone) => {
     const value = attribute(item, name);
-    const text = value ? shownValue(value) : item ? "absent" : "deleted";
+    const text = value ? shownValue(value, attribute(other, name)) : item ? "absent" : "deleted";
     return html("td", { class: "mono", "data-tone": differing.includes(name) ? tone : undefined }, text);
   };
   const row = (title, ...cells) => html("tr", {}, html("th", { scope: "row", class: "mono" }, title), cells);
   const rows = names.slice(0, MAX_ROWS).map((name) =>
-    row(shownName(name), cell(name, loser.item, "bad"), cell(name, winner.item, "good")));
+    row(shownName(name), cell(name, loser.item, winner.item, "bad"), cell(name, winner.item, loser.item, "good")));
   if (names.length > MAX_ROWS) {
     const rest = `and ${count(names.length - MAX_ROWS, "other attribute")}`;
     rows.push(row("", html("td", { colspan: 2, class: "muted" }, rest)));

@@ -42,7 +42,11 @@ export function redraw(node, data, build) {
   shown.set(node, signature);
   const focused = node.contains(document.activeElement) && document.activeElement.ariaLabel;
   node.replaceChildren(...[build()].flat());
-  if (focused) [...node.querySelectorAll("button")].find((it) => it.ariaLabel === focused)?.focus();
+  focusButton(node, focused);
+}
+
+export function focusButton(within, label) {
+  if (label) [...within.querySelectorAll("button")].find((it) => it.ariaLabel === label)?.focus();
 }
 
 const rowsOf = new WeakMap();
@@ -61,8 +65,9 @@ export function syncList(container, entries, keyOf, create) {
   rowsOf.set(container, rows);
 }
 
-// A list that moved under the pointer or the keyboard could not be used.
-export const isInUse = (node) => node.matches(":hover") || node.querySelector(":focus-visible");
+// A list that moved under the pointer or the keyboard could not be used. A dialog borrows the focus.
+export const isInUse = (node) =>
+  node.matches(":hover") || node.querySelector(":focus-visible") || find("dialog[open]");
 
 const TOAST_MS = 6000;
 let toastTimer;

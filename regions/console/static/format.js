@@ -1,6 +1,7 @@
 // Times, counts, faults and items, as words.
 
 const MAX_SHOWN_CHARACTERS = 400;
+const CONTEXT_CHARACTERS = 40;
 
 export function duration(ms) {
   if (ms === 0) return "0 ms";
@@ -57,11 +58,17 @@ export function inFull(value) {
   }
 }
 
-export function shownValue(value) {
-  const text = inFull(value);
-  return text.length > MAX_SHOWN_CHARACTERS ? `${text.slice(0, MAX_SHOWN_CHARACTERS)}…` : text;
+// A long value is cut, but so that the place where it first differs from `other` still shows.
+export function shownValue(value, other = null) {
+  const [text, otherText] = [inFull(value), other ? inFull(other) : ""];
+  let alike = 0;
+  while (text !== otherText && alike < text.length && text[alike] === otherText[alike]) alike++;
+  const start = alike < MAX_SHOWN_CHARACTERS - CONTEXT_CHARACTERS ? 0 : alike - CONTEXT_CHARACTERS;
+  const end = start + MAX_SHOWN_CHARACTERS;
+  return `${start ? "…" : ""}${text.slice(start, end)}${end < text.length ? "…" : ""}`;
 }
 
-export const shownKey = (write) => `${write.table} ${Object.values(write.key).map(shownValue).join(" ")}`;
+export const shownKey = (write) =>
+  `${write.table} ${Object.values(write.key).map((it) => shownValue(it)).join(" ")}`;
 
 export const attribute = (item, name) => (item && Object.hasOwn(item, name) ? item[name] : null);

@@ -11,73 +11,87 @@ const MAX_ATTRIBUTES = 200;
 const [lookup, writing] = [find("#lookup"), find("#write")];
 const copies = find("#copies");
 let tables = [];
-let described = { table: null, keys: [] }; // the chosen table's key attributes, each a name and a type
+let chosen = null;
+let described = { id: null, keys: [] }; // the chosen table's key attributes, each a name and a type
 let wanted = null; // the key on show
 
-export async function drawItem(status) {
-  tables = status.tables;
+export async function drawItem(overview) {
+  tables = overview.tables;
+  const isSuccessor = (it) => it.name === chosen?.name && it.regions.some((one) => chosen.regions.includes(one));
+  const found = tables.find((it) => it.id === chosen?.id) ?? tables.find(isSuccessor);
+  // What was typed for one table must never be written to another, so a missing one stays chosen.
+  const isTyped = lookup.elements.partition.value || writing.elements.attributes.value;
+  if (!found && chosen && isTyped) tables = [...tables, { ...chosen, isMissing: true }];
   find("#no-tables").hidden = tables.length > 0;
   find("#item-body").hidden = !tables.length;
-  setOptions(lookup.elements.table, [...new Set(tables.map((it) => it.name))]);
-  setOptions(writing.elements.region, replicas().map((it) => it.region));
-  if (tables.length && described.table !== lookup.elements.table.value) await describeTable();
+  syncList(lookup.elements.table, tables, (it) => it.id, createTableOption);
+  if (tables.length) await choose((found ?? (chosen && isTyped ? chosen : tables[0])).id);
   await refreshCopies();
 }
 
 export async function showItem(write) {
-  const { table, partition, sort } = lookup.elements;
-  table.value = write.table;
-  await describeTable();
-  const parts = Object.values(write.key).map((it) => Object.values(it)[0]);
+  const { partition, sort } = lookup.elements;
+  if (!tables.some((it) => it.id === write.table_id)) throw new Error(`There is no table ${write.table}.`);
+  await choose(write.table_id);
+  const parts = described.keys.map(([name, type]) => write.key[name][type]);
   [partition.value, sort.value = ""] = parts;
   await lookUp(...parts); // not from the fields, which cannot hold a line break
   find("#item").scrollIntoView({ block: "nearest" });
   partition.focus();
 }
 
-const replicas = () =>
-  tables.filter((it) => it.name === lookup.elements.table.value).flatMap((it) => it.replicas);
+function createTableOption({ id }) {
+  const node = html("option", { value: id });
+  const update = ({ name, regions, isMissing }) => {
+    const hasNamesake = tables.some((it) => it.name === name && it.id !== id);
+    const text = `${name}${hasNamesake ? ` in ${regions.join(", ")}` : ""}${isMissing ? " (missing)" : ""}`;
+    redraw(node, text, () => text);
+  };
+  return { node, update };
+}
 
-const setOptions = (select, names) =>
-  syncList(select, names, (it) => it, (it) => ({ node: html("option", {}, it) }));
+async function choose(id) {
+  chosen = tables.find((it) => it.id === id);
+  if (lookup.elements.table.value !== id) lookup.elements.table.value = id;
+  syncList(writing.elements.region, chosen.regions, (it) => it, (it) => ({ node: html("option", {}, it) }));
+  if (described.id !== id) await describeTable(chosen);
+}
 
-async function describeTable() {
-  const name = lookup.elements.table.value;
-  setOptions(writing.elements.region, replicas().map((it) => it.region));
+async function describeTable({ id, name, regions }) {
   wanted = null;
+  find("#write-error").textContent = "";
   try {
-    const asking = replicas().map((it) => dynamodb(it.region, "DescribeTable", { TableName: name }));
+    const asking = regions.map((it) => dynamodb(it, "DescribeTable", { TableName: name }));
     const { KeySchema, AttributeDefinitions } = (await Promise.any(asking)).Table;
-    if (name !== lookup.elements.table.value) return;
+    if (id !== chosen.id) return;
     const types = new Map(AttributeDefinitions.map((it) => [it.AttributeName, it.AttributeType]));
-    described = { table: name, keys: KeySchema.map((it) => [it.AttributeName, types.get(it.AttributeName)]) };
+    described = { id, keys: KeySchema.map((it) => [it.AttributeName, types.get(it.AttributeName)]) };
   } catch (error) {
-    find("#lookup-error").textContent = error.errors?.[0]?.message ?? `There is no table ${name}.`;
-    return;
+    return showLookupError(error.errors?.[0]?.message ?? `There is no table ${name}.`);
   }
   const label = (role, [name, type]) =>
     `${role}: ${shownName(name)}${{ S: "", N: ", a number", B: ", in base64" }[type]}`;
   const [partition, sort] = described.keys;
-  find("#lookup-error").textContent = "";
+  showLookupError("");
   find("#partition-name").textContent = label("Partition key", partition);
   find("#sort-name").textContent = sort ? label("Sort key", sort) : "";
   find("#sort-field").hidden = !sort;
   lookup.elements.sort.required = Boolean(sort);
 }
 
+const showLookupError = (text) => redraw(find("#lookup-error"), text, () => text || []);
+
 function lookUp(partition, sort) {
-  const table = lookup.elements.table.value;
-  wanted = { table, partition_key: partition, sort_key: described.keys[1] ? sort : null };
+  wanted = { table: chosen.name, partition_key: partition, sort_key: described.keys[1] ? sort : null };
   return refreshCopies();
 }
 
 async function refreshCopies() {
   const request = wanted;
   if (!request) return redraw(copies, null, () => []);
-  const answer = await view("item", request).catch((error) => ({ error: error.message }));
+  const answer = await view("item", { ...request, regions: chosen.regions }).catch((error) => ({ error: error.message }));
   if (request !== wanted) return;
-  const problem = find("#lookup-error");
-  redraw(problem, answer.error ?? "", () => answer.error ?? []);
+  showLookupError(answer.error ?? "");
   redraw(copies, answer, () => (answer.error ? [] : buildCopies(answer)));
 }
 
@@ -100,11 +114,12 @@ function buildCopies({ held, unreachable }) {
 
 function attributesOf({ item, write }, newest) {
   if (!item) return html("dl", { class: "muted" }, write ? "Deleted" : "No item");
-  const names = Object.keys(item);
+  const names = [...new Set([...Object.keys(item), ...Object.keys(newest.item ?? {})])];
   const rows = names.slice(0, MAX_ATTRIBUTES).flatMap((name) => {
-    const latest = attribute(newest.item, name);
-    const tone = latest && inFull(latest) === inFull(item[name]) ? undefined : "warn";
-    return [html("dt", {}, shownName(name)), html("dd", { "data-tone": tone }, shownValue(item[name]))];
+    const [value, latest] = [attribute(item, name), attribute(newest.item, name)];
+    const tone = value && latest && inFull(latest) === inFull(value) ? undefined : "warn";
+    const text = value ? shownValue(value, latest) : "absent";
+    return [html("dt", {}, shownName(name)), html("dd", { "data-tone": tone }, text)];
   });
   const more = names.length > MAX_ATTRIBUTES && html("dt", {}, `${names.length - MAX_ATTRIBUTES} more`);
   return html("dl", { class: "mono" }, rows, more);
@@ -127,6 +142,8 @@ function edit(region, item, key) {
   fields.attributes.value = plain ?? JSON.stringify(rest);
   fields.typed.checked = plain === null;
   fields.region.value = region;
+  lookup.elements.partition.value = wanted.partition_key;
+  lookup.elements.sort.value = wanted.sort_key ?? "";
   fields.attributes.focus();
 }
 
@@ -138,10 +155,10 @@ function keyInFields() {
 
 async function write(isDelete) {
   const { attributes, typed, region } = writing.elements;
-  if (described.table !== lookup.elements.table.value) throw new Error("The table's key is not known yet.");
+  if (described.id !== chosen.id) throw new Error("The table's key is not known yet.");
   const parts = keyInFields();
   const Key = Object.fromEntries(described.keys.map(([name, type], n) => [name, { [type]: parts[n] }]));
-  const TableName = described.table;
+  const TableName = chosen.name;
   if (isDelete) {
     await dynamodb(region.value, "DeleteItem", { TableName, Key });
   } else {
@@ -156,7 +173,7 @@ async function write(isDelete) {
   changes.dispatchEvent(new Event("change"));
 }
 
-lookup.elements.table.addEventListener("change", () => describeTable().then(refreshCopies));
+lookup.elements.table.addEventListener("change", ({ target }) => choose(target.value).then(refreshCopies));
 lookup.addEventListener("submit", (event) => {
   event.preventDefault();
   lookUp(...keyInFields());

@@ -1,6 +1,7 @@
 // The table of links, and the controls that set faults on them.
 
 import { admin } from "./api.js";
+import { singleOut } from "./chart.js";
 import { find, html, isEnabled, pill, redraw, setEnabled, smallButton, syncList, toast } from "./dom.js";
 import { count, duration, faultInWords, shownKey } from "./format.js";
 
@@ -45,7 +46,9 @@ function createRow(link) {
   };
   const title = html("th", { scope: "row", style: { "--colour": link.colour } }, link.name);
   const controls = html("td", {}, pause, delay, step, heal);
-  return { node: html("tr", {}, title, state, lag, backlog, controls), update };
+  const [enter, leave] = [() => singleOut(link.name), () => singleOut(null)];
+  const pointing = { onpointerenter: enter, onpointerleave: leave, onfocusin: enter, onfocusout: leave };
+  return { node: html("tr", pointing, title, state, lag, backlog, controls), update };
 }
 
 function stateOf(link) {

@@ -34,16 +34,16 @@ async function refresh() {
     drawChart(links);
   };
   drawShapes();
-  for (const panel of panels) panel(status);
+  for (const panel of panels) panel(overview);
 }
 
 // A panel that waits for a silent region must not hold up the others, nor be asked twice at once.
 const panels = [drawConflicts, drawItem, refreshTrace].map((draw) => {
   let drawing = Promise.resolve();
   let next = null;
-  return (status) => {
+  return (overview) => {
     const isQueued = next !== null;
-    next = status;
+    next = overview;
     if (isQueued) return;
     drawing = drawing.then(() => {
       const latest = next;
@@ -57,7 +57,8 @@ function drawHeader(status) {
   const lag = status.lag_s ? ` · ${duration(1000 * status.lag_s)} of lag on every link` : "";
   find("#cluster").textContent = `Cluster ${status.cluster_id} · ${status.transport} transport${lag}`;
   const pending = status.links.reduce((sum, it) => sum + (it.pending ?? 0), 0);
-  const parts = [count(status.tables.length, "table"), `${count(pending, "change")} on the way`];
+  const unsure = status.regions.some((it) => !it.reachable) ? "at least " : "";
+  const parts = [count(status.tables.length, "table"), `${unsure}${count(pending, "change")} on the way`];
   find("#summary").textContent = parts.join(" · ");
   setEnabled(find("#heal-all"), status.faults.length > 0);
 }

@@ -1,7 +1,7 @@
 // One write's waterfall, in a dialog that follows the write while it is on its way.
 
 import { view } from "./api.js";
-import { find, html, pill, redraw } from "./dom.js";
+import { find, focusButton, html, pill, redraw } from "./dom.js";
 import { duration, faultInWords, shownKey } from "./format.js";
 
 const OUTCOMES = {
@@ -15,6 +15,12 @@ const AXIS_STEPS = 4;
 const dialog = find("#trace");
 const waterfall = find("#waterfall");
 let current = null;
+let opener = null;
+
+dialog.addEventListener("close", () => {
+  const isFocusLost = !document.activeElement.closest("main");
+  if (isFocusLost) focusButton(document, opener.ariaLabel); // it was drawn again meanwhile
+});
 
 export const nameOf = (write) => `${write.replica}/${write.shard}/${write.number}`;
 export const regionOf = (write) => write.replica.split("/")[0];
@@ -27,7 +33,7 @@ export function onShowItem(show) {
 }
 
 export function openTrace(write) {
-  current = write;
+  [current, opener] = [write, document.activeElement];
   find("#trace-title").replaceChildren("Trace of ", html("bdi", {}, shownKey(write)));
   const verb = write.is_delete ? "Deleted" : "Written";
   find("#trace-origin").textContent = `${verb} in ${regionOf(write)} at ${write.time}`;

@@ -19,7 +19,7 @@ toggle.addEventListener("change", () => {
   if (!toggle.checked) return;
   run(() => own === session).catch((error) => {
     if (own === session) toggle.checked = false;
-    toast(`Sample traffic cannot start: ${error.message}`, "bad");
+    toast(`Sample traffic is off: ${error.message}`, "bad");
   });
 });
 find("#start-traffic").addEventListener("click", () => toggle.checked || toggle.click());
@@ -28,9 +28,10 @@ const below = (limit) => Math.floor(Math.random() * limit);
 
 async function run(isWanted) {
   const regions = await prepareTable();
-  let inFlight = 0;
+  let [inFlight, lacking] = [0, new Set()];
   for (let turn = 0; isWanted(); turn++) {
     await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
+    if (lacking.size === regions.length) throw new Error(`the table ${TABLE} has gone.`);
     if (inFlight >= MAX_CALLS_IN_FLIGHT || !isWanted()) continue;
     const Item = {
       id: { S: `order-${100 + below(ORDERS)}` },
@@ -39,8 +40,9 @@ async function run(isWanted) {
     };
     inFlight++;
     // A region that fails is part of the show, and the page says so already.
-    dynamodb(regions[turn % regions.length], "PutItem", { TableName: TABLE, Item })
-      .catch(() => {})
+    const region = regions[turn % regions.length];
+    dynamodb(region, "PutItem", { TableName: TABLE, Item })
+      .catch((error) => error.code === "ResourceNotFoundException" && lacking.add(region))
       .finally(() => inFlight--);
   }
 }
