@@ -78,16 +78,22 @@ class KeySchema(Struct, frozen=True):
         """Checks a request's `Key`, which holds the key attributes and no others."""
         for value in key.values():
             normalize_value(value)
-        attributes = self.attributes
-        if len(key) != len(attributes) or any(
-            attribute.type not in key.get(attribute.name, ()) for attribute in attributes
-        ):
+        if len(key) != (2 if self.sort else 1) or not self.are_in(key):
             raise key_mismatch()
         return self._encode(key)
 
+    def are_in(self, item: Item) -> bool:
+        """Whether the item has each key attribute, with its type."""
+        partition, sort = self.partition, self.sort
+        has_sort_key = sort is None or sort.type in item.get(sort.name, ())
+        return has_sort_key and partition.type in item.get(partition.name, ())
+
     def project(self, item: Item) -> Item:
         """The key attributes alone, the partition key first."""
-        return {attribute.name: item[attribute.name] for attribute in self.attributes}
+        key = {self.partition.name: item[self.partition.name]}
+        if self.sort:
+            key[self.sort.name] = item[self.sort.name]
+        return key
 
     def _encode(self, item: Item) -> Key:
         partition_key = self.partition.encode(item[self.partition.name])

@@ -2,17 +2,20 @@
 
 import re
 from decimal import Context, Decimal
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from .errors import ValidationError
 from .limits import MAX_NUMBER_DIGITS, MAX_NUMBER_EXPONENT, MIN_NUMBER_EXPONENT
 
 _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?)([0-9]+))?")
+# Most numbers are positive and whole, and need no parsing.
+_is_whole = re.compile(rf"[1-9][0-9]{{0,{MAX_NUMBER_DIGITS - 1}}}").fullmatch
 _MAX_EXPONENT_DIGITS = 10  # far out of range already, and int() refuses very long text
 _EXACT = Context(prec=MAX_NUMBER_EXPONENT - MIN_NUMBER_EXPONENT + 2 * MAX_NUMBER_DIGITS)
 
 
-class Number(NamedTuple):
+class Number(Struct, frozen=True, gc=False):
     """`digits` has no zero at either end, and its first is worth 10**exponent. Zero has none."""
 
     negative: bool
@@ -53,7 +56,18 @@ class Number(NamedTuple):
 _ZERO = Number(False, "", 0)
 
 
+def canonical_number(text: str) -> tuple[str, int]:
+    """The form that DynamoDB returns, and its size."""
+    if _is_whole(text):
+        trailing_zeros = len(text) - len(text.rstrip("0"))
+        return text, 2 + (len(text) - 1) // 2 - trailing_zeros // 2
+    number = parse_number(text)
+    return number.text(), number.size()
+
+
 def parse_number(text: str) -> Number:
+    if _is_whole(text):
+        return Number(False, text.rstrip("0"), len(text) - 1)
     match = _SYNTAX.fullmatch(text)
     if match is None or not (match[2] or match[3]):
         shown = f": {text}" if text else ""

@@ -176,24 +176,27 @@ def _contents_check(service: Service, shape: _Shape) -> _Check | None:
 
 
 def _structure_check(service: Service, shape: _Shape) -> _Check:
-    members = {name: member["shape"] for name, member in shape["members"].items()}
-    labels = {name: name[0].lower() + name[1:] for name in members}
+    labels = {name: name[0].lower() + name[1:] for name in shape["members"]}
     required = shape.get("required", ())
+    checks: dict[str, _Check] = {}  # made on first use, because shapes can hold themselves
+
+    def check_of(name: str, prefix: str) -> _Check:
+        if name not in labels:
+            raise ValidationError(f"Unknown parameter: {prefix}{show(name)}")
+        checks[name] = _check_for(service, shape["members"][name]["shape"])
+        return checks[name]
 
     def check(structure: Request, path: str, violations: list[str]) -> None:
         prefix = f"{path}." if path else ""
         for name, value in list(structure.items()):
             if value is None:
                 del structure[name]
-            elif name not in members:
-                raise ValidationError(f"Unknown parameter: {prefix}{show(name)}")
             else:
-                _check_for(service, members[name])(value, prefix + labels[name], violations)
-        violations.extend(
-            violation(None, prefix + labels[name], "not be null")
-            for name in required
-            if name not in structure
-        )
+                check_member = checks.get(name) or check_of(name, prefix)
+                check_member(value, prefix + labels[name], violations)
+        for name in required:
+            if name not in structure:
+                violations.append(violation(None, prefix + labels[name], "not be null"))
 
     return check
 

@@ -15,7 +15,7 @@ from .errors import (
     wrong_type,
 )
 from .limits import MAX_ATTRIBUTE_NAME_BYTES, MAX_ITEM_BYTES, MAX_NESTING_LEVELS
-from .numbers import parse_number
+from .numbers import canonical_number
 
 Value = dict[str, Any]
 Item = dict[str, Value]
@@ -129,7 +129,9 @@ def _keep_only_type(value: Value) -> None:
 def _normalize_attributes(attributes: Item, level: int) -> int:
     size = 0
     for name, value in attributes.items():
-        size += check_attribute_name(name) + normalize_value(value, level)
+        is_plain = name.isascii() and len(name) <= MAX_ATTRIBUTE_NAME_BYTES  # it saves a call
+        size += len(name) if is_plain else check_attribute_name(name)
+        size += normalize_value(value, level)
         if size > MAX_ITEM_BYTES:
             raise ItemTooLargeError
     return size
@@ -178,8 +180,7 @@ def _string(content: Any) -> tuple[str, int]:
 def _number(content: Any) -> tuple[str, int]:
     if type(content) is not str:
         raise wrong_type(content, "a number in a string")
-    number = parse_number(content)
-    return number.text(), number.size()
+    return canonical_number(content)
 
 
 def _binary(content: Any) -> tuple[str, int]:

@@ -1,5 +1,6 @@
 """Answers a region's DynamoDB calls: finds the operation, observes it, and translates failures."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from time import perf_counter_ns
 
@@ -8,8 +9,9 @@ from ..dynamodb.shapes import Service, decode_request, operation_names
 from ..replicator.membership import Membership
 from ..storage.store import Store
 from .operations import OPERATIONS
-from .operations.call import Call
+from .operations.call import MAX_SMALL_CALL_BYTES, Call
 from .operations.failures import as_dynamodb_error
+from .overload import CallsUnderWay
 from .telemetry.requests import RequestObserver
 from .telemetry.sampling import Sampling
 from .wire import Headers, Reply, reply_with, signed_region
@@ -40,6 +42,8 @@ class DynamoDBApi:
         self._membership = membership
         self._observer = RequestObserver(store, sampling)
         self._gates = gates
+        self._large_calls = asyncio.Lock()
+        self._under_way = CallsUnderWay(store.region)
         self._known_operations = {service: operation_names(service) for service in OPERATIONS}
 
     async def answer(self, headers: Headers, body: bytes) -> Reply:
@@ -54,13 +58,25 @@ class DynamoDBApi:
             self._check_region(headers)
             if service is None:
                 raise self._unknown_operation(target.decode("latin-1"))
-            call.request = decode_request(body)
-            return reply_with(await OPERATIONS[service][operation].run(service, operation, call))
+            self._under_way.admit(operation, body)
+            try:
+                if len(body) > MAX_SMALL_CALL_BYTES:
+                    await self._wait_for_turn()
+                call.request = decode_request(body)
+                response = await OPERATIONS[service][operation].run(service, operation, call)
+            finally:
+                self._under_way.release(operation, body)
+            return reply_with(response)
         except Exception as error:
             failure = as_dynamodb_error(error, self._store.region, call.traceparent)
             raise failure from None
         finally:
             self._observer.end(operation, call, span, started_ns, failure)
+
+    async def _wait_for_turn(self) -> None:
+        """Large calls are parsed one at a time, so commits and small calls go on between them."""
+        async with self._large_calls:
+            await asyncio.sleep(0)
 
     def _check_region(self, headers: Headers) -> None:
         if (region := signed_region(headers)) not in (None, self._store.region):

@@ -21,6 +21,8 @@ class Outage:
         self._ending: asyncio.Task[None] | None = None  # one for all the calls that hang
 
     def gate(self) -> Awaitable[None] | None:
+        if self._store.faults.are_none_known:
+            return None
         outage = self._store.faults.known().find("outage")
         return self._fail(hangs=bool(outage.hangs)) if outage else None
 

@@ -7,12 +7,16 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from .errors import SetupError
+from .plain_calls import PlainCalls
 from .settings import Address
+from .wire import Answer, dynamodb_app
 
 KEEP_ALIVE_S = 75  # longer than clients keep a connection, so that they are the ones to close it
 MAX_SHUTDOWN_S = 3
@@ -54,12 +58,15 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
-    """On the way out, requests in flight get a moment to finish."""
+async def serving(
+    listener: socket.socket, others: ASGIApp, answer: Answer | None = None
+) -> AsyncIterator[None]:
+    """`answer` takes the DynamoDB calls. On the way out, requests get a moment to finish."""
+    protocol: Any = partial(PlainCalls, answer) if answer else "httptools"
     server = _Server(
         uvicorn.Config(
-            app,
-            http="httptools",
+            dynamodb_app(answer, others) if answer else others,
+            http=protocol,
             ws="none",
             lifespan="off",
             interface="asgi3",

@@ -6,9 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-from starlette.routing import Route
-from starlette.types import ASGIApp
-
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
@@ -35,9 +32,7 @@ from .settings import Address
 from .telemetry import otlp
 from .telemetry.metrics import measure_region
 from .telemetry.prometheus import metrics_route
-from .telemetry.sampling import Sampling
 from .telemetry.traces import tracing
-from .wire import dynamodb_app
 
 MAX_LAST_SAVE_S = 1
 
@@ -75,15 +70,18 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
             stack.callback(tasks.create_task(keep_running(store.database, *worker)).cancel)
 
         if listener:
+            guard = BrowserGuard(config)
             routes = [
                 *RegionHealth(store, roles, admission).routes(),
-                metrics_route(BrowserGuard(config), measure),
+                metrics_route(guard, measure),
             ]
+            answer = None
             if "api" in roles:
-                app = _api_app(config, store, peers, admission, stopping, sampling, routes)
-            else:
-                app = json_app(routes)
-            await stack.enter_async_context(serving(app, listener))
+                gates = (admission.gate, Outage(store, stopping).gate)
+                api = DynamoDBApi(store, Membership(store, peers), sampling, gates)
+                answer = guard.guarding(api.answer)
+                routes += *admin_routes(config, peers), *PeerApi(store, peers, stopping).routes()
+            await stack.enter_async_context(serving(listener, json_app(routes), answer))
         _logger.info(
             "running %s%s", ", ".join(sorted(roles)), f" at {listen.url}" if listen else ""
         )
@@ -141,18 +139,3 @@ def _workers(
             replicate, store, peers, topics, retention.interval_s, config.max_stall_s
         )
     return workers
-
-
-def _api_app(
-    config: Config,
-    store: Store,
-    peers: Peers,
-    admission: Admission,
-    stopping: asyncio.Event,
-    sampling: Sampling | None,
-    routes: list[Route],
-) -> ASGIApp:
-    gates = (admission.gate, Outage(store, stopping).gate)
-    api = DynamoDBApi(store, Membership(store, peers), sampling, gates)
-    routes = [*routes, *admin_routes(config, peers), *PeerApi(store, peers, stopping).routes()]
-    return dynamodb_app(BrowserGuard(config).guarding(api.answer), json_app(routes))

@@ -1,4 +1,4 @@
-"""DynamoDB's HTTP framing, as bare ASGI: this is the hot path of both region and gateway."""
+"""DynamoDB's HTTP framing, for both region and gateway."""
 
 import random
 import re
@@ -43,6 +43,11 @@ def reply_with(content: Any, status: int = 200) -> Reply:
 
 def error_reply(error: DynamoDBError) -> Reply:
     return reply_with(error.envelope(), error.status)
+
+
+def header_lines(headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """Of headers that are ours or have passed a parser, and so hold no line break."""
+    return b"\r\n".join(map(b": ".join, headers)) + b"\r\n"
 
 
 def signed_region(headers: Headers) -> str | None:

@@ -1,10 +1,14 @@
 """What one transaction reads and changes, held in memory while its entries run. No I/O."""
 
+import copy
+import zlib
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ..dynamodb.actions import ABSENT, Image
 from ..dynamodb.errors import ServiceUnavailableError
@@ -39,7 +43,7 @@ class ItemId(NamedTuple):
 
     @classmethod
     def of(cls, table: Table, key: Key) -> "ItemId":
-        return cls(table.local_id, shard_of(key), *key)
+        return tuple.__new__(cls, (table.local_id, shard_of(key), *key))  # `cls()` is slower
 
     @property
     def shard_id(self) -> ShardId:
@@ -73,11 +77,14 @@ class Shard(Struct):
     reached: Positions = msgspec.field(default_factory=dict)
     collected: Positions = msgspec.field(default_factory=dict)
 
+    def copy(self) -> "Shard":
+        return Shard(*map(copy.copy, astuple(self)))
+
     def applied(self, own_replica: str) -> Positions:
         return {**self.checkpoints, own_replica: self.head}
 
 
-class LogEntry(NamedTuple):
+class LogEntry(Struct, frozen=True, gc=False):
     shard: ShardId
     sequence: int
     own: bool
@@ -100,8 +107,10 @@ class Batch:
         self.now_us = now_us
         self.skew_us = 0
         self.shards = shards
+        self.row_versions: dict[ShardId, int] = {}
+        self.inherited_shards: set[ShardId] = set()
         self.items = items
-        self.conditions = Conditions()  # only loaded for a peer's changes
+        self.conditions = Conditions()
         self.collection_sizes: dict[CollectionId, int] = {}  # only for tables with local indexes
         self.tokens: dict[bytes, tuple[bytes, int]] = {}  # each with its digest and its expiry
         self.used_tokens: set[bytes] = set()
@@ -115,6 +124,21 @@ class Batch:
         self.discarded: set[tuple[ItemId, str, int]] = set()  # arrivals that lost a conflict
         self.counters: Counter[tuple[int, int, str, str]] = Counter()
 
+    def follow(self, earlier: "Batch", item_ids: Iterable[ItemId]) -> None:
+        """Goes on from what another batch has done, if that was unsaved when this was loaded."""
+        shared = self.shards.keys() & earlier.shards.keys()
+        if any(self.row_versions[each] != earlier.row_versions[each] for each in shared):
+            return
+        self.inherited_shards = shared
+        self.shards.update((each, earlier.shards[each].copy()) for each in shared)
+        for item_id in item_ids:
+            if item_id in earlier.changed_items:
+                self.items[item_id] = earlier.items[item_id]
+            elif item_id in earlier.removed_items:
+                self.items.pop(item_id, None)
+        for each in self.collection_sizes.keys() & earlier.collection_sizes.keys():
+            self.collection_sizes[each] = earlier.collection_sizes[each]
+
     def shard(self, table: Table, number: int) -> Shard:
         shard = self.shards.get((table.local_id, number))
         if shard is None or shard.revision != table.revision:
@@ -123,18 +147,18 @@ class Batch:
 
     def writable_shard(self, table: Table, number: int) -> Shard:
         shard = self.shard(table, number)
+        if table.state is State.ACTIVE:
+            return shard
         if table.state is State.ROLLED_BACK:
             raise ServiceUnavailableError(f"{table.name} takes no writes here: {ROLLED_BACK}")
-        if table.state is not State.ACTIVE:
-            raise ServiceUnavailableError(f"{table.name} takes no writes until it is disassociated")
-        return shard
+        raise ServiceUnavailableError(f"{table.name} takes no writes until it is disassociated")
 
     def image(self, item_id: ItemId) -> Image:
         stored = self.items.get(item_id)
         return Image(stored.write.image, stored.write.size) if stored else ABSENT
 
     def collection_size(self, item_id: ItemId) -> int:
-        return self.collection_sizes.get(item_id.collection_id, 0)
+        return self.collection_sizes.get(item_id.collection_id, 0) if self.collection_sizes else 0
 
     def digest_for(self, token: bytes) -> bytes | None:
         """Of the request that used the token, while that still counts."""
@@ -179,7 +203,7 @@ class Batch:
         seen = versions.seen_by_local_write(stored, shard.applied(table.replica))
         shard.head += 1
         write = Write(table.replica, shard.head, timestamp_us, seen, key, *image)
-        self._store(table, item_id, versions.merge(stored, write)[0], traceparent, expired=expired)
+        self._store(table, item_id, versions.after_own(write), traceparent, expired=expired)
         shard.marks[table.replica] = timestamp_us
 
     def collect(self, item_id: ItemId) -> None:
@@ -226,24 +250,25 @@ class Batch:
         *,
         expired: bool = False,
     ) -> None:
-        before, old = self.items.get(item_id), self.image(item_id)
+        before, write, shard_id = self.items.get(item_id), item.write, item_id[:2]
         self.items[item_id] = item
         self.changed_items.add(item_id)
-        self.removed_items.discard(item_id)
-        write = item.write
+        if self.removed_items:
+            self.removed_items.discard(item_id)
         if before and before.write is write:
             return
-        shard = self.shards[item_id.shard_id]
-        old_image, old_size = old
+        shard = self.shards[shard_id]
+        old_image, old_size = (before.write.image, before.write.size) if before else ABSENT
         if table.index_states and old_image != write.image:
-            self._reindex(table, item_id, old, Image(write.image, write.size))
+            old, new = Image(old_image, old_size), Image(write.image, write.size)
+            self._reindex(table, item_id, old, new)
         shard.item_count += (write.image is not None) - (old_image is not None)
         shard.size_bytes += write.size - old_size
         shard.log_sequence += 1
         is_own = write.replica == table.replica
         self.log.append(
             LogEntry(
-                shard=item_id.shard_id,
+                shard=shard_id,
                 sequence=shard.log_sequence,
                 own=is_own,
                 write=write,
@@ -282,7 +307,12 @@ def _event(old: bytes | None, new: bytes | None) -> Event | None:
         return "INSERT"
     if new is None:
         return "REMOVE"
-    # Images are canonical but for their order, so equal items have images of equal length.
-    if len(old) == len(new) and same_item(msgspec.json.decode(old), msgspec.json.decode(new)):
+    # Images are canonical but for their order, so those of equal items have the same bytes in them.
+    may_be_same = len(old) == len(new) and _sum_of_bytes(old) == _sum_of_bytes(new)
+    if may_be_same and same_item(msgspec.json.decode(old), msgspec.json.decode(new)):
         return None
     return "MODIFY"
+
+
+def _sum_of_bytes(image: bytes) -> int:
+    return zlib.adler32(image) & 0xFFFF

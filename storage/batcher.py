@@ -4,24 +4,25 @@ import asyncio
 import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
-from .database import DatabaseUnavailableError
+from msgspec import Struct
+
+from .pool import DatabaseUnavailableError
+from .pool import OverloadedError as OverloadedError
 
 MAX_BATCH_ENTRIES = 256
-MAX_BATCH_BYTES = 8 * 1024 * 1024
+MAX_BATCH_BYTES = 256 * 1024
+"""Small enough that under load the next requests are parsed while PostgreSQL has these."""
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
 """For the images that one round trip moves. A tiny request can name a huge stored item."""
 MAX_INDIVISIBLE_BYTES = 256 * 1024 * 1024
 """The same, for a request that cannot be split."""
 MAX_QUEUED_ENTRIES = 10_000
 MAX_QUEUED_BYTES = 128 * 1024 * 1024
+MAX_QUEUED_S = 10
 
 Entry = TypeVar("Entry")
-
-
-class OverloadedError(Exception):
-    """The queue is full. Nothing was done."""
 
 
 class BatchTooLargeError(Exception):
@@ -33,9 +34,10 @@ def image_budget(item_count: int) -> int:
     return MAX_IMAGE_BYTES if item_count > 1 else sys.maxsize
 
 
-class _Queued(NamedTuple):
+class _Queued(Struct):
     entry: Any
     weight_bytes: int
+    deadline: float
     reply: asyncio.Future[Any]
 
 
@@ -46,25 +48,46 @@ class Batcher(Generic[Entry]):
         self._run = run
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = 0
-        self._draining: asyncio.Task[None] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._draining: list[asyncio.Task[None]] = []
+        self._expiring: asyncio.TimerHandle | None = None
 
     def submit(self, entry: Entry, weight_bytes: int = 0) -> asyncio.Future[Any]:
         if len(self._queue) >= MAX_QUEUED_ENTRIES or self._queued_bytes >= MAX_QUEUED_BYTES:
             raise OverloadedError("too many requests are waiting for the database")
-        reply = asyncio.get_running_loop().create_future()
-        self._queue.append(_Queued(entry, weight_bytes, reply))
+        reply, deadline = self._loop.create_future(), self._loop.time() + MAX_QUEUED_S
+        self._queue.append(_Queued(entry, weight_bytes, deadline, reply))
         self._queued_bytes += weight_bytes
-        if self._draining is None:
-            self._draining = asyncio.create_task(self._drain())
+        if self._has_work_beside(len(self._draining)):
+            self._draining.append(self._loop.create_task(self._drain()))
+        if self._expiring is None:
+            self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
         return reply
+
+    def _expire(self) -> None:
+        """A caller is better served by an error that it can retry than by a time-out."""
+        while self._queue and self._queue[0].deadline <= self._loop.time():
+            queued = self._queue.popleft()
+            self._queued_bytes -= queued.weight_bytes
+            if not queued.reply.cancelled():
+                queued.reply.set_exception(OverloadedError("it waited too long for the database"))
+        self._expiring = None
+        if self._queue:
+            self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
+
+    def _has_work_beside(self, others: int) -> bool:
+        """A second batch starts only when it is full, or it would take from the first's next."""
+        if others == 1:
+            return self._queued_bytes >= MAX_BATCH_BYTES
+        return others == 0 and bool(self._queue)
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
+            while self._has_work_beside(len(self._draining) - 1):
                 if batch := self._take():
                     await self._answer(batch)
         finally:
-            self._draining = None
+            self._draining = [each for each in self._draining if each is not asyncio.current_task()]
 
     def _take(self) -> list[_Queued]:
         batch: list[_Queued] = []

@@ -1,38 +1,56 @@
-"""The one write path: every change to an item, local or replicated, is committed here."""
+"""The one write path: every change to an item, local or replicated, is committed here.
 
+A batch is loaded in one statement, run in memory, and written in another. Every write to an item
+also writes its shard's row, so the second statement can tell whether anyone came between the two.
+If so it does nothing, and the batch runs again with its shards locked from the start.
+
+Under load, the next batch is run while this one is being written. It builds on this one's results,
+and is written only once they are.
+"""
+
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
-
-from msgspec.structs import astuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..dynamodb.errors import DynamoDBError
-from .batch import Batch, ItemId, LinkPausedError, Shard, StaleCatalogError
+from .batch import Batch, LinkPausedError, StaleCatalogError
 from .batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
 from .database import Connection, Database
 from .faults import Faults
+from .loading import Loader, lock_shards
 from .mutations import Mutation
+from .saving import OvertakenError, save
 from .signals import Signals
-from .sql import statements
 from .times import system_clock_us
 from .tracing import trace_commit
-from .versions import Conflict, StoredItem, Write
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+_Mutations = list[Mutation[Any]]
+_Ran = tuple[Batch, list[Any]]
 
-_SQL = statements("commit")
+CONTENTION_MEMORY_S = 1.0
+
 _REFUSALS = (DynamoDBError, StaleCatalogError, LinkPausedError)
+
+
+class _Unsaved(NamedTuple):
+    batch: Batch
+    version: asyncio.Future[int | None]  # that its shards' rows get; none if it fails
 
 
 class Committer:
     def __init__(
         self, database: Database, signals: Signals, faults: Faults, clock_us: Callable[[], int]
     ) -> None:
-        self._faults = faults
+        self._loader = Loader(faults, clock_us)
         self._database = database
         self._signals = signals
-        self._clock_us = clock_us
         self._batcher: Batcher[Mutation[Any]] = Batcher(self._commit)
+        self._contended_until = 0.0
+        self._running = asyncio.Lock()
+        self._unsaved: list[_Unsaved] = []
 
     def commit(self, mutation: Mutation[Result]) -> Awaitable[Result]:
         """The result comes once the change is durable."""
@@ -48,18 +66,10 @@ class Committer:
             halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
             return [each for half in halves for each in await self.commit_in_parts(half, mutation)]
 
-    async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
+    async def _commit(self, mutations: _Mutations) -> list[Any]:
         started_us = system_clock_us()
-        item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
-        budget = image_budget(len(item_ids))
-        if len(mutations) == 1 and not mutations[0].is_divisible:
-            budget = max(budget, MAX_INDIVISIBLE_BYTES)
-        async with self._database.connection() as connection, connection.transaction():
-            batch = await self._load(connection, mutations, list(set(item_ids)), budget)
-            results = [_result_or_refusal(mutation, batch) for mutation in mutations]
-            if batch.image_bytes() > budget:
-                raise BatchTooLargeError
-            await _save(connection, batch)
+        async with self._database.connection() as connection:
+            batch, results = await self._commit_through(connection, mutations)
         if grown := {entry.shard for entry in batch.log if entry.own}:
             self._signals.send("log", grown)
             if any(entry.traceparent for entry in batch.log):
@@ -67,40 +77,55 @@ class Committer:
                 trace_commit(batch, tables, started_us)
         return results
 
-    async def _load(
-        self,
-        connection: Connection,
-        mutations: list[Mutation[Any]],
-        item_ids: list[ItemId],
-        budget: int,
-    ) -> Batch:
-        shard_ids = sorted({shard for mutation in mutations for shard in mutation.shards()})
-        rows = await connection.fetch(_SQL["lock_shards"], *zip(*shard_ids, strict=True))
-        shards = {(row[0], row[1]): Shard(*row[:-1]) for row in rows}
-        skew_s, skew_until_us = rows[0]["skew"] if rows else (0, 0)
+    async def _commit_through(self, connection: Connection, mutations: _Mutations) -> _Ran:
+        if time.monotonic() >= self._contended_until and not any(m.tokens() for m in mutations):
+            try:
+                return await self._commit_without_locks(connection, mutations)
+            except OvertakenError:
+                self._contended_until = time.monotonic() + CONTENTION_MEMORY_S
+        async with connection.transaction():
+            await lock_shards(connection, mutations)
+            batch, results = await self._run(connection, mutations, None)
+            if _did_anything(results):
+                await save(connection, batch)
+        return batch, results
 
-        items: dict[ItemId, StoredItem] = {}
-        if item_ids:
-            rows = await connection.fetch(_SQL["read_items"], *zip(*item_ids, strict=True), budget)
-            if rows and not rows[0]["fits"]:
-                raise BatchTooLargeError
-            items = {item_ids[row[1]]: StoredItem(Write(*row[2:-1]), row[-1]) for row in rows}
+    async def _commit_without_locks(self, connection: Connection, mutations: _Mutations) -> _Ran:
+        async with self._running:
+            earlier = self._unsaved[-1] if self._unsaved else None
+            batch, results = await self._run(connection, mutations, earlier and earlier.batch)
+        unsaved, version = _Unsaved(batch, asyncio.get_running_loop().create_future()), None
+        self._unsaved.append(unsaved)
+        try:
+            if earlier and batch.inherited_shards:
+                if (their_version := await asyncio.shield(earlier.version)) is None:
+                    raise OvertakenError
+                batch.row_versions |= dict.fromkeys(batch.inherited_shards, their_version)
+            if _did_anything(results):
+                version = await save(connection, batch)
+        finally:
+            self._unsaved.remove(unsaved)
+            unsaved.version.set_result(version)
+        return batch, results
 
-        batch = Batch(self._clock_us(), shards, items)
-        batch.skew_us = round(skew_s * 1e6) if skew_until_us > batch.now_us else 0
-        if any(mutation.from_peer for mutation in mutations):
-            # Read here, so that no write made after a pause can slip through a cached answer.
-            batch.conditions = await self._faults.current(connection)
+    async def _run(
+        self, connection: Connection, mutations: _Mutations, earlier: Batch | None
+    ) -> _Ran:
+        item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
+        budget = image_budget(len(item_ids))
+        if len(mutations) == 1 and not mutations[0].is_divisible:
+            budget = max(budget, MAX_INDIVISIBLE_BYTES)
+        batch = await self._loader.load(connection, mutations, list(set(item_ids)), budget)
+        if earlier:
+            batch.follow(earlier, item_ids)
+        results = [_result_or_refusal(mutation, batch) for mutation in mutations]
+        if batch.image_bytes() > budget:
+            raise BatchTooLargeError
+        return batch, results
 
-        tables = (table for mutation in mutations for table in mutation.tables())
-        if measured := {table.local_id for table in tables if table.definition.has_local_indexes}:
-            ids = {each.collection_id for each in item_ids if each.local_id in measured}
-            rows = await connection.fetch(_SQL["read_collections"], [(*each, 0) for each in ids])
-            batch.collection_sizes = {(row[0], row[1]): row[2] for row in rows}
-        if tokens := sorted({token for mutation in mutations for token in mutation.tokens()}):
-            rows = await connection.fetch(_SQL["lock_tokens"], tokens)
-            batch.tokens = {row[0]: (row[1], row[2]) for row in rows}
-        return batch
+
+def _did_anything(results: list[Any]) -> bool:
+    return not all(isinstance(result, Exception) for result in results)
 
 
 def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
@@ -108,44 +133,3 @@ def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
         return mutation.apply(batch)
     except _REFUSALS as refusal:
         return refusal
-
-
-async def _save(connection: Connection, batch: Batch) -> None:
-    """The tuples, like the fields of `LogEntry`, follow the columns of their tables."""
-    items = [
-        (*item_id, *astuple(batch.items[item_id].write), batch.items[item_id].known)
-        for item_id in batch.changed_items
-    ]
-    changes = [
-        (*shard, sequence, own, *astuple(write), *details, batch.now_us, expired, previous_us)
-        for shard, sequence, own, write, *details, expired, previous_us in batch.log
-    ]
-    shards = [astuple(shard) for shard in batch.shards.values()]
-    await connection.execute(_SQL["write"], items, changes, shards)
-
-    if batch.removed_items:
-        await connection.execute(_SQL["remove_items"], *zip(*batch.removed_items, strict=True))
-    if batch.stale_entries:
-        await connection.execute(_SQL["delete_entries"], list(batch.stale_entries.values()))
-    if batch.fresh_entries:
-        await connection.execute(_SQL["insert_entries"], list(batch.fresh_entries.values()))
-    if batch.collection_sizes:
-        sizes = [(*collection_id, size) for collection_id, size in batch.collection_sizes.items()]
-        await connection.execute(_SQL["write_collections"], sizes)
-    if batch.used_tokens:
-        tokens = [(token, *batch.tokens[token]) for token in batch.used_tokens]
-        await connection.execute(_SQL["use_tokens"], tokens)
-    if batch.counters:
-        conflicts = [_conflict_row(batch, *each) for each in batch.conflicts]
-        counters = [(*counter, total) for counter, total in batch.counters.items()]
-        await connection.execute(_SQL["record_arrivals"], conflicts, counters)
-
-
-def _conflict_row(batch: Batch, item_id: ItemId, conflict: Conflict) -> tuple[object, ...]:
-    loser, winner = conflict.loser, conflict.winner
-    is_discarded = (item_id, loser.replica, loser.number) in batch.discarded
-    return (*item_id, loser.key, *_side(loser), *_side(winner), batch.now_us, is_discarded)
-
-
-def _side(write: Write) -> tuple[str, int, int, bytes | None]:
-    return write.replica, write.number, write.timestamp_us, write.image

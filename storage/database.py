@@ -4,20 +4,18 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import asyncpg
 import msgspec
 
-if TYPE_CHECKING:
-    from asyncpg.pool import PoolConnectionProxy
-
-Connection: TypeAlias = "asyncpg.Connection[Any] | PoolConnectionProxy[Any]"
+from .pool import Connection as Connection
+from .pool import DatabaseUnavailableError as DatabaseUnavailableError
+from .pool import Pool
 
 Session: TypeAlias = "Connection | Database"
 """Anything to `fetch` through."""
 
-MAX_POOLED_CONNECTIONS = 8
 CONNECT_TIMEOUT_S = 5
 STATEMENT_TIMEOUT_S = 60
 LOCK_RETRY_S = 0.25
@@ -50,10 +48,6 @@ _CONNECTION_ERRORS = (
 )
 
 
-class DatabaseUnavailableError(ConnectionError):
-    """The connection failed. A transaction that was committing may have succeeded."""
-
-
 def without_password(dsn: str) -> str:
     return re.sub(r"(?<=password=)[^&\s]+", "***", re.sub(r"(//[^:/@]*):.*@", r"\1:***@", dsn))
 
@@ -68,26 +62,26 @@ class Database:
             "command_timeout": STATEMENT_TIMEOUT_S,
             "server_settings": _SETTINGS,
         }
-        self._pool = asyncpg.create_pool(
-            min_size=0,
-            max_size=MAX_POOLED_CONNECTIONS,
-            connect=self._connect,
-            init=_use_msgspec_for_json,
-            reset=_leave_as_is,
-        )
+        self._pool = Pool(self._connect)
 
     async def __aenter__(self) -> "Database":
-        await self._pool
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._pool.terminate()
+        self._pool.close()
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        with self.translating_errors():
-            async with self._pool.acquire(timeout=STATEMENT_TIMEOUT_S) as connection:
-                yield connection
+        connection, failure = await self._pool.take(), None
+        try:
+            yield connection
+        except BaseException as error:
+            failure = error
+            if isinstance(error, _CONNECTION_ERRORS):
+                raise self._unavailable(error) from error
+            raise
+        finally:
+            self._pool.give_back(connection, failure)
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
@@ -97,11 +91,10 @@ class Database:
             raise self._unavailable(error) from error
 
     @asynccontextmanager
-    async def own_connection(self) -> AsyncIterator["asyncpg.Connection[Any]"]:
+    async def own_connection(self) -> AsyncIterator[Connection]:
         """For work that holds a connection for long, or changes its session."""
         connection = await self._connect()
         try:
-            await _use_msgspec_for_json(connection)
             yield connection
         except _CONNECTION_ERRORS as error:
             if connection.is_closed():  # otherwise it is the caller's own failure
@@ -145,9 +138,7 @@ class Database:
             await connection.execute(f"SET idle_session_timeout = {round(max_silence_s * 1000)}")
             await self.while_connected(connection, work(connection))
 
-    async def while_connected(
-        self, connection: "asyncpg.Connection[Any]", work: Awaitable[None]
-    ) -> None:
+    async def while_connected(self, connection: Connection, work: Awaitable[None]) -> None:
         """Runs `work`, and cuts it short if the connection is lost."""
         try:
             async with asyncio.timeout(None) as deadline:
@@ -167,11 +158,13 @@ class Database:
                 raise self._unavailable("the connection was lost") from None
             raise
 
-    async def _connect(self, *_: object, **__: object) -> "asyncpg.Connection[Any]":
+    async def _connect(self) -> Connection:
         try:
-            return await asyncpg.connect(**self._options)
+            connection = await asyncpg.connect(**self._options)
+            await _use_msgspec_for_json(connection)
         except (*_CONNECTION_ERRORS, asyncpg.PostgresError, ValueError, OverflowError) as error:
             raise self._unavailable(error) from error
+        return connection
 
     def _unavailable(self, cause: object) -> DatabaseUnavailableError:
         if isinstance(cause, DatabaseUnavailableError):
@@ -187,14 +180,14 @@ def _split_off_timeout(dsn: str) -> tuple[str, int]:
 
 
 async def _use_msgspec_for_json(connection: Connection) -> None:
-    await connection.set_type_codec(
-        "json",
-        schema="pg_catalog",
-        format="binary",
-        encoder=msgspec.json.encode,
-        decoder=msgspec.json.decode,
-    )
-
-
-async def _leave_as_is(_: Connection) -> None:
-    """Pooled sessions are never changed, so the pool's reset would only cost a round trip."""
+    try:
+        await connection.set_type_codec(
+            "json",
+            schema="pg_catalog",
+            format="binary",
+            encoder=msgspec.json.encode,
+            decoder=msgspec.json.decode,
+        )
+    except BaseException:
+        connection.terminate()
+        raise

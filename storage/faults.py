@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .conditions import Conditions, Fault
-from .database import Database, Session
+from .database import Database
 from .holds import FaultMemory, Hold
 from .signals import Signals
 from .sql import statements
@@ -37,12 +37,19 @@ class Faults:
         self._memory = FaultMemory()
         self._refreshing = asyncio.Lock()  # or an older answer could replace a newer one
 
+    @property
+    def are_none_known(self) -> bool:
+        return not self._known
+
     def known(self) -> Conditions:
         """Without asking the database, so another process's change takes a moment to show."""
         return self._in_force(self._known)
 
-    async def current(self, session: "Session | None" = None) -> Conditions:
-        rows = await (session or self._database).fetch(_SQL["all"])
+    async def current(self) -> Conditions:
+        return self.in_rows(await self._database.fetch(_SQL["all"]))
+
+    def in_rows(self, rows: Iterable[Any]) -> Conditions:
+        """Those of `link_faults`."""
         return self._in_force([self._fault(*row) for row in rows])
 
     async def refresh(self) -> None:

@@ -16,7 +16,6 @@ class Mutation(ABC, Generic[Result_co]):
     """One entry of a batch. It says what to lock and load, and is then applied to that."""
 
     __slots__ = ()
-    from_peer: ClassVar[bool] = False
     is_divisible: ClassVar[bool] = True  # whether its caller can retry with fewer items
 
     @abstractmethod
@@ -49,7 +48,6 @@ class Arrival(NamedTuple):
 
 @dataclass(slots=True)
 class _FromPeer(Mutation[Result_co]):
-    from_peer = True
     table: Table
     shard: int
     source: str  # the replica that sent it

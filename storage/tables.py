@@ -89,9 +89,11 @@ class Table(Struct, frozen=True):
 
     @property
     def is_readable(self) -> bool:
-        if self.state is State.LEAVING:
-            return self.disassociation == "begun"
-        return self.state in (State.ACTIVE, State.ROLLED_BACK)
+        if (state := self.state) is State.ACTIVE:
+            return True
+        return (
+            self.disassociation == "begun" if state is State.LEAVING else state is State.ROLLED_BACK
+        )
 
     @property
     def is_settled(self) -> bool:

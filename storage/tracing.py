@@ -4,8 +4,10 @@ The context is stored with the change as a W3C `traceparent`, so it survives bat
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -30,9 +32,13 @@ def start_span(
     attributes: Attributes,
     started_us: int | None = None,
 ) -> Span:
-    parent = _propagator.extract({"traceparent": traceparent} if traceparent else {})
     started_ns = started_us and started_us * 1000
-    return _tracer.start_span(name, parent, kind, attributes, start_time=started_ns)
+    return _tracer.start_span(name, _context(traceparent), kind, attributes, start_time=started_ns)
+
+
+@lru_cache(1)  # a write's steps share their parent
+def _context(traceparent: str | None) -> Context:
+    return _propagator.extract({"traceparent": traceparent} if traceparent else {})
 
 
 def start_step(
@@ -53,9 +59,10 @@ def start_step(
 
 
 def traceparent_of(span: Span) -> str | None:
-    carrier: dict[str, str] = {}
-    _propagator.inject(carrier, trace.set_span_in_context(span))
-    return carrier.get("traceparent")
+    ids = span.get_span_context()
+    return (
+        f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}" if ids.is_valid else None
+    )
 
 
 def log_fields(traceparent: str | None) -> dict[str, str]:

@@ -61,7 +61,13 @@ def next_timestamp(stored: StoredItem | None, now_us: int, floor_us: int) -> int
 
 def seen_by_local_write(stored: StoredItem | None, applied: Positions) -> Positions:
     """`applied` holds the shard's checkpoints and the writer's own head."""
-    return highest(stored.known if stored else {}, applied)
+    return highest(stored.known, applied) if stored else applied
+
+
+def after_own(write: Write) -> StoredItem:
+    """What `merge` would give for a local write, which has seen all and beats all."""
+    number = max(write.number, write.seen.get(write.replica, 0))
+    return StoredItem(write, {**write.seen, write.replica: number})
 
 
 def merge(stored: StoredItem | None, write: Write) -> tuple[StoredItem, Conflict | None]:

@@ -1,5 +1,6 @@
 """The commands that run servers."""
 
+import gc
 import os
 import secrets
 from collections.abc import Callable, Coroutine
@@ -23,6 +24,7 @@ from .. import display
 from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
 
 MAX_SEED = 10**9
+YOUNG_OBJECTS_PER_COLLECTION = 50_000  # with Python's 700, one batch would set off several
 
 app = typer.Typer()
 
@@ -147,4 +149,6 @@ def _run_service(
     start_logging(name)  # for what reading the settings has to say
     loaded = load_config(config, os.environ)
     start_logging(name, loaded.log_format, loaded.log_level)
+    gc.freeze()  # the modules stay, and a collection need not walk them
+    gc.set_threshold(YOUNG_OBJECTS_PER_COLLECTION)
     uvloop.run(service(loaded))

@@ -117,9 +117,7 @@ class Views:
     def _tables(self, found: survey.Survey) -> Iterator[ShownTable]:
         for table_id, table in found.tables.items():
             regions = set(map(region_of, table.replicas))
-            yield ShownTable(
-                table_id, table.name, [it for it in self._peers if it in regions]
-            )
+            yield ShownTable(table_id, table.name, [it for it in self._peers if it in regions])
 
 
 def _recent_write(found: survey.Survey, write: NamedWrite) -> RecentWrite | None:

@@ -71,17 +71,16 @@ async def batch_get_item(call: Call) -> Response:
 
 
 async def batch_write_item(call: Call) -> Response:
-    actions = [
-        _action(parse_table_name(label, call.store.region), entry)
-        for label, entries in call.request["RequestItems"].items()
-        for entry in entries
-    ]
+    actions: list[Action] = []
+    for label, entries in call.request["RequestItems"].items():
+        name = parse_table_name(label, call.store.region)
+        actions += [_action(name, entry) for entry in entries]
     if len(actions) > MAX_BATCH_WRITES:
         raise ValidationError("Too many items requested for the BatchWriteItem call")
 
     async def commit() -> tuple[list[LocalWrite], Committed]:
-        tables = [call.serving(action.table_name) for action in actions]
-        writes = [_write(call, *each) for each in zip(tables, actions, strict=True)]
+        tables = {name: call.serving(name) for name in {each.table_name for each in actions}}
+        writes = [_write(call, tables[each.table_name], each) for each in actions]
         refuse_repeats([write.item_id for write in writes], in_transaction=False)
         return writes, await call.store.committer.commit(BatchWrite(writes))
 
@@ -109,7 +108,6 @@ def _action(table_name: str, entry: Request) -> Action:
 
 
 def _write(call: Call, table: Table, action: Action) -> LocalWrite:
-    keys = table.definition.keys.attributes
-    if not all(each.type in action.attributes.get(each.name, ()) for each in keys):
+    if not table.definition.keys.are_in(action.attributes):
         raise key_mismatch()  # unlike PutItem, a batch does not say how
     return call.write(table, action)

@@ -18,7 +18,7 @@ from ...storage.tables import Table
 Response = dict[str, Any]
 Result = TypeVar("Result")
 
-MAX_BYTES_PARSED_IN_LOOP = 16 * 1024
+MAX_SMALL_CALL_BYTES = 16 * 1024
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ class Call:
 
     async def parsing(self, parse: Callable[[], Result]) -> Result:
         """Many long expressions take seconds to parse, and other requests must not wait."""
-        if self.size_bytes <= MAX_BYTES_PARSED_IN_LOOP:
+        if self.size_bytes <= MAX_SMALL_CALL_BYTES:
             return parse()
         return await asyncio.to_thread(parse)
 

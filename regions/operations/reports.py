@@ -28,6 +28,8 @@ def report_writes(
 ) -> Response:
     """For a batch or a transaction."""
     meter = Meter(request)
+    if not meter.is_on and request.get("ReturnItemCollectionMetrics") != "SIZE":
+        return {}
     collections: dict[str, dict[bytes, Response]] = {}
     for write, effect in zip(writes, committed.effects, strict=True):
         table = write.table

@@ -1,36 +1,39 @@
--- The committer's transaction, in the order it runs.
+-- The committer's statements, in the order that they run. Most batches need only `load` and `write`.
 
 -- name: lock_shards
 -- The arrays are sorted, and the join locks in their order, so batches cannot deadlock.
-SELECT locked.*, coalesce((
-    SELECT ARRAY[amount, coalesce(until_us::float8, 'Infinity')] FROM link_faults WHERE kind = 'skew'
-), '{0, 0}') AS skew
-FROM unnest($1::integer[], $2::smallint[]) AS wanted (local_id, shard),
+SELECT FROM unnest($1::integer[], $2::smallint[]) AS wanted (local_id, shard),
 LATERAL (
-    SELECT * FROM shards WHERE local_id = wanted.local_id AND shard = wanted.shard FOR UPDATE
+    SELECT FROM shards WHERE local_id = wanted.local_id AND shard = wanted.shard FOR UPDATE
 ) AS locked;
 
--- name: read_items
--- LIMIT keeps the planner to one index probe for each key, whatever its statistics say. If the
--- images come to more than $5 bytes, none is fetched, and `fits` is false.
-SELECT coalesce(sum(octet_length(image)) OVER () <= $5, true) AS fits, wanted.position - 1,
-    replica, number, timestamp_us, seen, key,
-    CASE WHEN sum(octet_length(image)) OVER () <= $5 THEN image END, size, known
-FROM unnest($1::integer[], $2::smallint[], $3::bytea[], $4::bytea[])
-    WITH ORDINALITY AS wanted (local_id, shard, partition_hash, sort_key, position),
-LATERAL (
-    SELECT * FROM items
-    WHERE (local_id, shard, partition_hash, sort_key)
-        = (wanted.local_id, wanted.shard, wanted.partition_hash, wanted.sort_key)
-    LIMIT 1
-) AS found;
-
--- name: read_collections
-SELECT local_id, partition_hash, coalesce((
-    SELECT size_bytes FROM item_collections
-    WHERE (local_id, partition_hash) = (wanted.local_id, wanted.partition_hash)
-), 0)
-FROM unnest($1::item_collections[]) AS wanted;
+-- name: load
+-- From one snapshot: the shards ($1, $2), each with the version of its row; the items ($3 to $6);
+-- the sizes of the collections $8; and the faults. LIMIT keeps the planner to one index probe for
+-- each key, whatever its statistics say. If the images come to more than $7 bytes, the items are null.
+WITH found AS (
+    SELECT wanted.position, item.*
+    FROM unnest($3::integer[], $4::smallint[], $5::bytea[], $6::bytea[])
+        WITH ORDINALITY AS wanted (local_id, shard, partition_hash, sort_key, position),
+    LATERAL (
+        SELECT replica, number, timestamp_us, seen, key, image, size, known FROM items
+        WHERE (local_id, shard, partition_hash, sort_key)
+            = (wanted.local_id, wanted.shard, wanted.partition_hash, wanted.sort_key)
+        LIMIT 1
+    ) AS item
+)
+SELECT ARRAY(
+    SELECT (SELECT (shards.*, xmin) FROM shards WHERE (local_id, shard) = (its_id, its_shard))
+    FROM unnest($1::integer[], $2::smallint[]) AS wanted (its_id, its_shard)
+), CASE WHEN (SELECT coalesce(sum(octet_length(image)), 0) FROM found) <= $7 THEN ARRAY(
+    SELECT (position - 1, replica, number, timestamp_us, seen, key, image, size, known) FROM found
+) END, ARRAY(
+    SELECT coalesce((
+        SELECT size_bytes FROM item_collections
+        WHERE (local_id, partition_hash) = (wanted.local_id, wanted.partition_hash)
+    ), 0)
+    FROM unnest($8::item_collections[]) WITH ORDINALITY AS wanted ORDER BY ordinality
+), ARRAY(SELECT link_faults FROM link_faults);
 
 -- name: lock_tokens
 -- Two requests with one token need not share a shard, so the token has a lock of its own: its row,
@@ -40,27 +43,43 @@ ON CONFLICT (token) DO UPDATE SET digest = request_tokens.digest
 RETURNING *;
 
 -- name: write
-WITH written_items AS (
-    INSERT INTO items SELECT * FROM unnest($1::items[])
+-- Locks the shards $1, in order. Only if each still has its version in $2 does it write them, the
+-- items $3, the changes $4 and the counters $5, and give the shards' new version.
+WITH unchanged AS MATERIALIZED (
+    SELECT count(*) = cardinality($2::xid[]) AS holds
+    FROM unnest($1::shards[]) WITH ORDINALITY AS wanted, LATERAL (
+        SELECT FROM shards
+        WHERE (local_id, shard) = (wanted.local_id, wanted.shard) AND xmin = ($2::xid[])[ordinality]
+        FOR UPDATE
+    ) AS locked
+), written_items AS (
+    INSERT INTO items SELECT * FROM unnest($3::items[]) WHERE (TABLE unchanged)
     ON CONFLICT (local_id, shard, partition_hash, sort_key) DO UPDATE
     SET (replica, number, timestamp_us, seen, image, size, known) = (
         excluded.replica, excluded.number, excluded.timestamp_us, excluded.seen,
         excluded.image, excluded.size, excluded.known
     )
+    RETURNING local_id, shard, replica, number, partition_hash, sort_key, image IS NULL AS is_deleted
 ), noted_tombstones AS (
     INSERT INTO tombstones
     SELECT local_id, shard, replica, number, partition_hash, sort_key
-    FROM unnest($1::items[]) WHERE image IS NULL
+    FROM written_items WHERE is_deleted
     ON CONFLICT DO NOTHING
 ), logged AS (
-    INSERT INTO changes SELECT * FROM unnest($2::changes[])
+    INSERT INTO changes SELECT * FROM unnest($4::changes[]) WHERE (TABLE unchanged)
+), counted AS (
+    INSERT INTO link_counters SELECT * FROM unnest($5::link_counters[]) WHERE (TABLE unchanged)
+    ON CONFLICT (local_id, shard, origin, counter) DO UPDATE
+    SET total = link_counters.total + excluded.total
+), written_shards AS (
+    INSERT INTO shards SELECT * FROM unnest($1::shards[]) WHERE (TABLE unchanged)
+    ON CONFLICT (local_id, shard) DO UPDATE
+    SET (head, log_sequence, floor_us, checkpoints, item_count, size_bytes, marks, reached, collected) = (
+        excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints,
+        excluded.item_count, excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected
+    )
 )
-INSERT INTO shards SELECT * FROM unnest($3::shards[])
-ON CONFLICT (local_id, shard) DO UPDATE
-SET (head, log_sequence, floor_us, checkpoints, item_count, size_bytes, marks, reached, collected) = (
-    excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints,
-    excluded.item_count, excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected
-);
+SELECT pg_current_xact_id()::xid FROM unchanged WHERE holds;
 
 -- name: remove_items
 DELETE FROM items WHERE ctid = ANY (ARRAY(
@@ -122,10 +141,5 @@ ON CONFLICT (local_id, partition_hash) DO UPDATE SET size_bytes = excluded.size_
 INSERT INTO request_tokens SELECT * FROM unnest($1::request_tokens[])
 ON CONFLICT (token) DO UPDATE SET digest = excluded.digest, expires_at_us = excluded.expires_at_us;
 
--- name: record_arrivals
-WITH recorded AS (
-    INSERT INTO conflicts SELECT * FROM unnest($1::conflicts[]) ON CONFLICT DO NOTHING
-)
-INSERT INTO link_counters SELECT * FROM unnest($2::link_counters[])
-ON CONFLICT (local_id, shard, origin, counter) DO UPDATE
-SET total = link_counters.total + excluded.total;
+-- name: record_conflicts
+INSERT INTO conflicts SELECT * FROM unnest($1::conflicts[]) ON CONFLICT DO NOTHING;
