@@ -2,9 +2,10 @@ PYTHON ?= python3
 TRANSPORT ?= direct
 RUNS ?= 2
 REPEAT ?= 100
+ROUNDS ?= 5
 BIN := .venv/bin
 
-.PHONY: setup demo test test-long scenarios chaos test-slow bench-query lint format pin clean
+.PHONY: setup demo test test-long scenarios chaos test-slow bench bench-query lint format pin clean
 
 setup: .venv/.installed
 
@@ -36,8 +37,12 @@ chaos: setup
 test-slow: setup
 	$(BIN)/pytest -m slow -s
 
-bench-query: setup
-	$(BIN)/python benchmarks/query_cost.py
+bench: setup
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[bench]'
+	$(BIN)/python -m benchmarks $(PARTS) --rounds $(ROUNDS)
+
+bench-query:
+	$(MAKE) bench PARTS=query_cost
 
 lint: setup
 	$(BIN)/ruff check .

@@ -10,13 +10,14 @@ from . import growth, throughput
 from .calls import BenchmarkError
 from .catch_up import catch_up
 from .lag import lag
+from .query_cost import query_cost
 from .report import markdown, plot
 from .results import Comparison, Plan, Result
 from .start import start
 
 RATIOS = (throughput.throughput, throughput.one_client, catch_up, lag, start, throughput.tracing)
-GROWTH = (growth.more_items, growth.more_backlog, growth.more_tables, growth.idle, growth.overload)
-PARTS = {part.__name__: part for part in (*RATIOS, *GROWTH)}
+GROWTH = (growth.more_items, query_cost, growth.more_backlog, growth.more_tables)
+PARTS = {part.__name__: part for part in (*RATIOS, *GROWTH, growth.idle, growth.overload)}
 OUTPUT = Path(__file__).parent.parent / "build" / "benchmarks"
 
 

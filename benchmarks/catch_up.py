@@ -27,6 +27,8 @@ ROWS_PER_TRANSACTION = 1000
 POLL_S = 0.01
 PEER = REGIONS[1]
 
+_UNPUBLISHED = """SELECT FROM shards LEFT JOIN published USING (local_id, shard)
+    WHERE head > coalesce(number, 0)"""
 _tables = count()
 
 
@@ -51,8 +53,7 @@ def changes_per_s(cluster: LocalCluster, changes: int) -> float:
     lab.replicate(table)
     with lab.pause(HOME, PEER):
         fill(cluster.region_endpoints[HOME], table, numbered_items(changes))
-        unpublished = "SELECT FROM shards LEFT JOIN published USING (local_id, shard) WHERE head > coalesce(number, 0)"
-        while asyncio.run(_fetch(cluster, HOME, unpublished)):
+        while asyncio.run(_fetch(cluster, HOME, _UNPUBLISHED)):
             time.sleep(POLL_S)
         asyncio.run(_fetch(cluster, HOME, "CHECKPOINT"))
         started = time.perf_counter()

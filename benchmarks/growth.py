@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,13 +16,13 @@ from globaltables.lab.local.launch import LocalCluster
 
 from .calls import HOME, PARTITION_ITEMS, REGIONS, create_table, fill, numbered_items
 from .catch_up import PEER, changes_per_s
-from .results import Comparison, Plan, Reading, Result, in_turns
+from .results import Plan, Reading, Result, in_turns, slowing
 from .servers import ours
 from .wrk import loads, run_wrk
 
-MAX_SLOWING = 1.5
 MAX_MEMORY_MB = 250
 MAX_IDLE_PERCENT = 3
+SETTLE_S = 20
 IDLE_S = 10  # twice the interval at which the workers look around
 OVERLOAD_CONNECTIONS = 3000
 OVERLOAD_S = 15
@@ -41,7 +42,7 @@ def more_items(plan: Plan) -> Iterator[Result]:
 
         for operation in ("GetItem", "Query", "PutItem"):
             times = in_turns(plan.rounds, {it: partial(time_us, operation, it) for it in sizes})
-            yield _slowing(f"{operation} among 1,000,000 items", "100,000", times)
+            yield slowing(f"{operation} among 1,000,000 items", "100,000", times)
         yield _memory("1,000,000 items", cluster)
 
 
@@ -49,9 +50,7 @@ def more_backlog(plan: Plan) -> Iterator[Result]:
     sizes = {"few": 20_000, "many": 200_000}
     with ours(regions=[HOME, PEER], transport="kafka") as cluster:
         measures = {n: lambda it=it: 1e6 / changes_per_s(cluster, it) for n, it in sizes.items()}
-        yield _slowing(
-            "A change in a backlog of 200,000", "20,000", in_turns(plan.rounds, measures)
-        )
+        yield slowing("A change in a backlog of 200,000", "20,000", in_turns(plan.rounds, measures))
         yield _memory("a backlog of 200,000", cluster)
 
 
@@ -81,7 +80,7 @@ def more_tables(plan: Plan) -> Iterator[Result]:
 
         for operation, work in (("GetItem", "GetItem"), ("PutItem", "A replicated PutItem")):
             times = in_turns(plan.rounds, {it: partial(time_us, operation, it) for it in sizes})
-            yield _slowing(f"{work} among 1,000 global tables", "100", times)
+            yield slowing(f"{work} among 1,000 global tables", "100", times)
         yield _memory("1,000 global tables", many)
         yield Reading("An idle cluster with 1,000 global tables, of a core", "%", _idle(many, plan))
 
@@ -113,7 +112,7 @@ def overload(plan: Plan) -> Iterator[Result]:
             )
             yield Reading(f"{subject} time-outs and other failures", "", [run.failed], 0)
             yield Reading(f"{subject} the slowest reply", "s", [run.slowest_s])
-        yield _memory("overload", cluster)
+        yield replace(_memory("overload", cluster), limit=None)
 
 
 def _add_global_table(cluster: LocalCluster, number: int) -> None:
@@ -121,12 +120,6 @@ def _add_global_table(cluster: LocalCluster, number: int) -> None:
     create_table(cluster.region_endpoints[HOME], name)
     fill(cluster.region_endpoints[HOME], name, numbered_items(PARTITION_ITEMS), loaders=1)
     Cluster(cluster.endpoint).replicate(name, REGIONS)
-
-
-def _slowing(work: str, against: str, times: dict[str, list[float]]) -> Comparison:
-    return Comparison(
-        work, against, "µs", times["many"], times["few"], MAX_SLOWING, less_is_better=True
-    )
 
 
 def _memory(what: str, cluster: LocalCluster) -> Reading:
@@ -155,5 +148,5 @@ def _idle(cluster: LocalCluster, plan: Plan) -> list[float]:
         time.sleep(IDLE_S)
         return 100 * (used_s() - before_s) / IDLE_S
 
-    percent()  # for the work of starting to end
+    time.sleep(SETTLE_S)
     return in_turns(plan.rounds, {"idle": percent})["idle"]

@@ -7,12 +7,12 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from itertools import count
 
-import aiohttp
 import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from globaltables.lab import Cluster
 from globaltables.lab.local.launch import LocalCluster
+from globaltables.regions.forwarding import Upstream
 from globaltables.storage.database import Database
 from globaltables.streams.kafka import Topic
 
@@ -69,13 +69,16 @@ async def _at_steady_rate(duration_s: int, write: Callable[[int], Awaitable[None
 async def _our_lags_ms(cluster: LocalCluster, duration_s: int) -> list[float]:
     """Every tenth write is read in a peer until it shows, so the time includes that read."""
     lags_ms: list[float] = []
+    # The gateway's client, because any other would take a good part of the machine.
+    clients = {region: Upstream(region, url) for region, url in cluster.region_endpoints.items()}
 
     async def call(region: str, operation: str, **request: Json) -> Json:
-        body = json.dumps({"TableName": TABLE, **request})
-        url = cluster.region_endpoints[region]
-        async with http.post(url, data=body, headers=headers(operation, region)) as response:
-            response.raise_for_status()
-            return json.loads(await response.read())
+        given = {k.lower().encode(): v.encode() for k, v in headers(operation, region).items()}
+        body = json.dumps({"TableName": TABLE, **request}).encode()
+        reply = await clients[region].answer(given, body)
+        if reply.status != 200:
+            raise BenchmarkError(f"{operation} failed in {region}: {reply.body}")
+        return json.loads(reply.body)
 
     async def write(number: int) -> None:
         await call(HOME, "PutItem", Item=item(number, 0))
@@ -87,8 +90,7 @@ async def _our_lags_ms(cluster: LocalCluster, duration_s: int) -> list[float]:
                 answer = await call(peer, "GetItem", Key=key(number, 0))
             lags_ms.append(1000 * (time.perf_counter() - acknowledged))
 
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
-        await _at_steady_rate(duration_s, write)
+    await _at_steady_rate(duration_s, write)
     return lags_ms
 
 

@@ -33,7 +33,8 @@ def _comparison_row(it: Comparison) -> str:
     def goal(value: float | None) -> str:
         if value is None:
             return ""
-        return f"{'≤' if it.less_is_better else '≥'} {value:g}: {'met' if it.reaches(value) else '**short**'}"
+        verdict = "met" if it.reaches(value) else "**short**"
+        return f"{'≤' if it.less_is_better else '≥'} {value:g}: {verdict}"
 
     theirs = f"{it.against}: {_spread(it.theirs, it.unit)}"
     cells = (
@@ -66,9 +67,8 @@ def _figure(value: float) -> str:
 
 def _machine() -> str:
     cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].splitlines()[0].strip("\t: ")
-    postgres = subprocess.check_output([find_programs(None) / "postgres", "-V"], text=True).split()[
-        2
-    ]
+    banner = subprocess.check_output([find_programs(None) / "postgres", "-V"], text=True)
+    postgres = banner.split()[2]
     node = subprocess.check_output(["node", "--version"], text=True).strip("v\n")
     versions = {"Python": platform.python_version(), "PostgreSQL": postgres, "Kafka": KAFKA_VERSION}
     programs = ", ".join(f"{n} {v}" for n, v in {**versions, **VERSIONS, "Node.js": node}.items())

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+MAX_SLOWING = 1.5
+
 
 class Plan(NamedTuple):
     rounds: int
@@ -59,3 +61,9 @@ def in_turns(rounds: int, measures: Mapping[str, Callable[[], float]]) -> dict[s
         latest = ", ".join(f"{name} {values[-1]:,.5g}" for name, values in figures.items())
         print(f"  round {number + 1}: {latest}", file=sys.stderr)
     return figures
+
+
+def slowing(work: str, against: str, times_us: dict[str, list[float]]) -> Comparison:
+    """The time of one operation among "many", against that among a tenth as many, "few"."""
+    ours, theirs = times_us["many"], times_us["few"]
+    return Comparison(work, against, "µs", ours, theirs, MAX_SLOWING, less_is_better=True)

@@ -15,6 +15,9 @@ from .messages import FollowRequest
 from .peers import Peer, PeerUnavailableError
 from .positions import checkpoints, shared_replicas
 
+PAUSE_PER_TABLE_S = 0.001
+"""Asking again costs more with each table, so among many, changes are gathered for a while."""
+
 
 class DirectLink:
     def __init__(self, store: Store, peer: Peer) -> None:
@@ -47,6 +50,7 @@ class DirectLink:
 
     async def _wait_for_change(self, shared: dict[str, str], watch: Watch) -> None:
         while shared_replicas(self._store, self._peer.region) == shared:
+            await asyncio.sleep(len(shared) * PAUSE_PER_TABLE_S)
             await watch.wait()
             await self._store.catalog.refresh()
 

@@ -1,8 +1,8 @@
 """How far this region has applied one peer."""
 
-from ..storage.status import replica_statuses
+from ..storage.status import all_checkpoints
 from ..storage.store import Store
-from ..storage.tables import region_of
+from ..storage.tables import SHARD_COUNT, region_of
 from .applier import Source
 
 
@@ -18,10 +18,11 @@ def shared_replicas(store: Store, origin: str) -> dict[str, str]:
 
 
 async def checkpoints(store: Store, shared: dict[str, str]) -> dict[Source, int]:
-    ours = {status.replica: status for status in await replica_statuses(store.database)}
+    stored = await all_checkpoints(store.database)
     return {
-        Source(status.table_id, replica, number): shard.checkpoints.get(replica, 0)
+        Source(table.table_id, replica, shard): positions.get(replica, 0)
         for replica, our_replica in shared.items()
-        if (status := ours.get(our_replica))
-        for number, shard in enumerate(status.shards)
+        if (table := store.catalog.with_replica(our_replica)) and not table.state.is_gone
+        for shard in range(SHARD_COUNT)
+        if (positions := stored.get((table.local_id, shard))) is not None
     }

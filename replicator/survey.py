@@ -30,6 +30,7 @@ from .tasks import ask_each
 STATUS_TIMEOUT_S = 3.0
 FIRST_POLL_S = 0.005
 MAX_POLL_S = 0.1
+MAX_REST_S = 1.0
 
 _LOST = "this region's database has lost its replica; delete the replica, and add it again"
 _STRANDED = "this replica is stranded, as no other knows it; evict it, and add it again"
@@ -136,6 +137,7 @@ async def wait_until_caught_up(
     targets: dict[str, ReplicaStatus] = {}
     poll_s = FIRST_POLL_S
     while True:
+        asked_at = loop.time()
         survey = await take_survey(peers, table_name)
         try:
             require_table(survey, table_name)
@@ -149,7 +151,9 @@ async def wait_until_caught_up(
                 f"{name}: {text}" for name in survey.regions for text in _problems(survey, name)
             ]
             return WaitReport(caught_up=False, waiting_for=missing + causes)
-        await asyncio.sleep(min(poll_s, deadline - loop.time()))
+        # Among many tables a survey is slow, and must leave the regions time to catch up.
+        rest_s = max(poll_s, min(loop.time() - asked_at, MAX_REST_S))
+        await asyncio.sleep(min(rest_s, deadline - loop.time()))
         poll_s = min(2 * poll_s, MAX_POLL_S)
 
 

@@ -1,14 +1,11 @@
 """What one transaction reads and changes, held in memory while its entries run. No I/O."""
 
-import copy
 import zlib
 from collections import Counter
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from ..dynamodb.actions import ABSENT, Image
 from ..dynamodb.errors import ServiceUnavailableError
@@ -77,9 +74,6 @@ class Shard(Struct):
     reached: Positions = msgspec.field(default_factory=dict)
     collected: Positions = msgspec.field(default_factory=dict)
 
-    def copy(self) -> "Shard":
-        return Shard(*map(copy.copy, astuple(self)))
-
     def applied(self, own_replica: str) -> Positions:
         return {**self.checkpoints, own_replica: self.head}
 
@@ -108,7 +102,6 @@ class Batch:
         self.skew_us = 0
         self.shards = shards
         self.row_versions: dict[ShardId, int] = {}
-        self.inherited_shards: set[ShardId] = set()
         self.items = items
         self.conditions = Conditions()
         self.collection_sizes: dict[CollectionId, int] = {}  # only for tables with local indexes
@@ -123,21 +116,6 @@ class Batch:
         self.conflicts: list[tuple[ItemId, Conflict]] = []
         self.discarded: set[tuple[ItemId, str, int]] = set()  # arrivals that lost a conflict
         self.counters: Counter[tuple[int, int, str, str]] = Counter()
-
-    def follow(self, earlier: "Batch", item_ids: Iterable[ItemId]) -> None:
-        """Goes on from what another batch has done, if that was unsaved when this was loaded."""
-        shared = self.shards.keys() & earlier.shards.keys()
-        if any(self.row_versions[each] != earlier.row_versions[each] for each in shared):
-            return
-        self.inherited_shards = shared
-        self.shards.update((each, earlier.shards[each].copy()) for each in shared)
-        for item_id in item_ids:
-            if item_id in earlier.changed_items:
-                self.items[item_id] = earlier.items[item_id]
-            elif item_id in earlier.removed_items:
-                self.items.pop(item_id, None)
-        for each in self.collection_sizes.keys() & earlier.collection_sizes.keys():
-            self.collection_sizes[each] = earlier.collection_sizes[each]
 
     def shard(self, table: Table, number: int) -> Shard:
         shard = self.shards.get((table.local_id, number))

@@ -12,7 +12,7 @@ from .pool import DatabaseUnavailableError
 from .pool import OverloadedError as OverloadedError
 
 MAX_BATCH_ENTRIES = 256
-MAX_BATCH_BYTES = 256 * 1024
+MAX_BATCH_BYTES = 512 * 1024
 """Small enough that under load the next requests are parsed while PostgreSQL has these."""
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
 """For the images that one round trip moves. A tiny request can name a huge stored item."""
@@ -49,7 +49,7 @@ class Batcher(Generic[Entry]):
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = 0
         self._loop = asyncio.get_running_loop()
-        self._draining: list[asyncio.Task[None]] = []
+        self._draining: asyncio.Task[None] | None = None
         self._expiring: asyncio.TimerHandle | None = None
 
     def submit(self, entry: Entry, weight_bytes: int = 0) -> asyncio.Future[Any]:
@@ -58,8 +58,8 @@ class Batcher(Generic[Entry]):
         reply, deadline = self._loop.create_future(), self._loop.time() + MAX_QUEUED_S
         self._queue.append(_Queued(entry, weight_bytes, deadline, reply))
         self._queued_bytes += weight_bytes
-        if self._has_work_beside(len(self._draining)):
-            self._draining.append(self._loop.create_task(self._drain()))
+        if self._draining is None:
+            self._draining = self._loop.create_task(self._drain())
         if self._expiring is None:
             self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
         return reply
@@ -75,19 +75,13 @@ class Batcher(Generic[Entry]):
         if self._queue:
             self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
 
-    def _has_work_beside(self, others: int) -> bool:
-        """A second batch starts only when it is full, or it would take from the first's next."""
-        if others == 1:
-            return self._queued_bytes >= MAX_BATCH_BYTES
-        return others == 0 and bool(self._queue)
-
     async def _drain(self) -> None:
         try:
-            while self._has_work_beside(len(self._draining) - 1):
+            while self._queue:
                 if batch := self._take():
                     await self._answer(batch)
         finally:
-            self._draining = [each for each in self._draining if each is not asyncio.current_task()]
+            self._draining = None
 
     def _take(self) -> list[_Queued]:
         batch: list[_Queued] = []

@@ -3,15 +3,11 @@
 A batch is loaded in one statement, run in memory, and written in another. Every write to an item
 also writes its shard's row, so the second statement can tell whether anyone came between the two.
 If so it does nothing, and the batch runs again with its shards locked from the start.
-
-Under load, the next batch is run while this one is being written. It builds on this one's results,
-and is written only once they are.
 """
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ..dynamodb.errors import DynamoDBError
 from .batch import Batch, LinkPausedError, StaleCatalogError
@@ -35,11 +31,6 @@ CONTENTION_MEMORY_S = 1.0
 _REFUSALS = (DynamoDBError, StaleCatalogError, LinkPausedError)
 
 
-class _Unsaved(NamedTuple):
-    batch: Batch
-    version: asyncio.Future[int | None]  # that its shards' rows get; none if it fails
-
-
 class Committer:
     def __init__(
         self, database: Database, signals: Signals, faults: Faults, clock_us: Callable[[], int]
@@ -49,8 +40,6 @@ class Committer:
         self._signals = signals
         self._batcher: Batcher[Mutation[Any]] = Batcher(self._commit)
         self._contended_until = 0.0
-        self._running = asyncio.Lock()
-        self._unsaved: list[_Unsaved] = []
 
     def commit(self, mutation: Mutation[Result]) -> Awaitable[Result]:
         """The result comes once the change is durable."""
@@ -80,52 +69,25 @@ class Committer:
     async def _commit_through(self, connection: Connection, mutations: _Mutations) -> _Ran:
         if time.monotonic() >= self._contended_until and not any(m.tokens() for m in mutations):
             try:
-                return await self._commit_without_locks(connection, mutations)
+                return await self._run(connection, mutations)
             except OvertakenError:
                 self._contended_until = time.monotonic() + CONTENTION_MEMORY_S
         async with connection.transaction():
             await lock_shards(connection, mutations)
-            batch, results = await self._run(connection, mutations, None)
-            if _did_anything(results):
-                await save(connection, batch)
-        return batch, results
+            return await self._run(connection, mutations)
 
-    async def _commit_without_locks(self, connection: Connection, mutations: _Mutations) -> _Ran:
-        async with self._running:
-            earlier = self._unsaved[-1] if self._unsaved else None
-            batch, results = await self._run(connection, mutations, earlier and earlier.batch)
-        unsaved, version = _Unsaved(batch, asyncio.get_running_loop().create_future()), None
-        self._unsaved.append(unsaved)
-        try:
-            if earlier and batch.inherited_shards:
-                if (their_version := await asyncio.shield(earlier.version)) is None:
-                    raise OvertakenError
-                batch.row_versions |= dict.fromkeys(batch.inherited_shards, their_version)
-            if _did_anything(results):
-                version = await save(connection, batch)
-        finally:
-            self._unsaved.remove(unsaved)
-            unsaved.version.set_result(version)
-        return batch, results
-
-    async def _run(
-        self, connection: Connection, mutations: _Mutations, earlier: Batch | None
-    ) -> _Ran:
+    async def _run(self, connection: Connection, mutations: _Mutations) -> _Ran:
         item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
         budget = image_budget(len(item_ids))
         if len(mutations) == 1 and not mutations[0].is_divisible:
             budget = max(budget, MAX_INDIVISIBLE_BYTES)
         batch = await self._loader.load(connection, mutations, list(set(item_ids)), budget)
-        if earlier:
-            batch.follow(earlier, item_ids)
         results = [_result_or_refusal(mutation, batch) for mutation in mutations]
         if batch.image_bytes() > budget:
             raise BatchTooLargeError
+        if not all(isinstance(result, Exception) for result in results):
+            await save(connection, batch)
         return batch, results
-
-
-def _did_anything(results: list[Any]) -> bool:
-    return not all(isinstance(result, Exception) for result in results)
 
 
 def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:

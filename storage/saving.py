@@ -17,16 +17,16 @@ class OvertakenError(Exception):
     """A shard has changed since the batch was loaded. Nothing was done."""
 
 
-async def save(connection: Connection, batch: Batch) -> int:
-    """Gives the new version of its shards' rows."""
+async def save(connection: Connection, batch: Batch) -> None:
     others = list(_other_statements(batch))
     if not others or connection.is_in_transaction():
-        return await _write(connection, batch, others)
-    async with connection.transaction():
-        return await _write(connection, batch, others)
+        await _write(connection, batch, others)
+    else:
+        async with connection.transaction():
+            await _write(connection, batch, others)
 
 
-async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, ...]]) -> int:
+async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, ...]]) -> None:
     shards = [astuple(shard) for shard in batch.shards.values()]
     items = [
         (*item_id, *astuple(batch.items[item_id].write), batch.items[item_id].known)
@@ -41,12 +41,10 @@ async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, .
     ]
     counters = [(*counter, total) for counter, total in batch.counters.items()]
     versions = [batch.row_versions[each] for each in batch.shards]
-    version = await connection.fetchval(_SQL["write"], shards, versions, items, changes, counters)
-    if version is None:
+    if not await connection.fetchval(_SQL["write"], shards, versions, items, changes, counters):
         raise OvertakenError
     for name, *arguments in others:
         await connection.execute(_SQL[name], *arguments)
-    return version
 
 
 def _other_statements(batch: Batch) -> Iterator[tuple[Any, ...]]:

@@ -10,7 +10,7 @@ from .database import Database
 from .migrations import SCHEMA_VERSION
 from .settings import Versions
 from .sql import statements
-from .tables import Members, State, Table
+from .tables import Members, ShardId, State, Table
 from .times import system_clock_us
 from .versions import Positions
 
@@ -70,9 +70,11 @@ class RegionStatus(Struct, frozen=True):
     now_us: int = 0  # when the replicas were read
 
 
-async def replica_statuses(database: Database, replica: str | None = None) -> list[ReplicaStatus]:
-    """One replica, dropped or not, or else all that are not dropped."""
-    rows = await database.fetch(_SQL["replicas"], replica)
+async def replica_statuses(
+    database: Database, replica: str | None = None, *, table_name: str | None = None
+) -> list[ReplicaStatus]:
+    """One replica, dropped or not, or else those that are not dropped."""
+    rows = await database.fetch(_SQL["replicas"], replica, table_name)
     return [
         msgspec.convert(
             {
@@ -83,6 +85,10 @@ async def replica_statuses(database: Database, replica: str | None = None) -> li
         )
         for status, states in rows
     ]
+
+
+async def all_checkpoints(database: Database) -> dict[ShardId, Positions]:
+    return {(row[0], row[1]): row[2] for row in await database.fetch(_SQL["checkpoints"])}
 
 
 async def count_undecodable(database: Database, origin: str) -> None:
@@ -110,9 +116,7 @@ async def region_status(
     database: Database, conditions: Conditions, table_name: str | None
 ) -> RegionStatus:
     now_us = system_clock_us()
-    replicas = [
-        status for status in await replica_statuses(database) if table_name in (None, status.name)
-    ]
+    replicas = await replica_statuses(database, table_name=table_name)
     counters: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for origin, counter, total in await database.fetch(_SQL["counters"], table_name):
         counters[origin][counter] = total

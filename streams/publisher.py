@@ -29,6 +29,7 @@ from .tracing import Channel, PublishSpans
 LEASE_S = 0.5
 TAKEOVER_WAIT_S = 2 * LEASE_S  # the second half is for a last send to reach the broker
 MAX_SILENCE_S = 45  # longer than any wait for the broker
+RECORD_EVERY_S = 0.1
 
 _CATCH_UP_WAIT_S = 0.1
 
@@ -51,14 +52,24 @@ class Publisher:
             await self._record_what_topic_holds(connection)
             with self._store.signals.watch("log") as watch:
                 tail = LogTail(connection, watch, await log.published(connection), all_tables=True)
-                while True:
-                    healthy()
-                    asked_at = time.monotonic()
-                    if changes := await tail.read(POLL_INTERVAL_S):
-                        await _renew_lease(connection, asked_at)
-                        offsets = await self._send(writer, changes)
-                        numbers = {change.shard: change.write.number for change in changes}
-                        await self._record_progress(connection, numbers, offsets)
+                await self._follow(tail, connection, writer, healthy)
+
+    async def _follow(
+        self, tail: LogTail, connection: Connection, writer: TopicWriter, healthy: Healthy
+    ) -> None:
+        numbers: dict[ShardId, int] = {}
+        offsets: dict[int, int] = {}
+        record_at = 0.0
+        while True:
+            healthy()
+            asked_at = time.monotonic()
+            if changes := await tail.read(record_at - asked_at if numbers else POLL_INTERVAL_S):
+                await _renew_lease(connection, asked_at)
+                offsets |= await self._send(writer, changes)
+                numbers |= {change.shard: change.write.number for change in changes}
+            if numbers and time.monotonic() >= record_at:
+                await self._record_progress(connection, numbers, offsets)
+                numbers, offsets, record_at = {}, {}, time.monotonic() + RECORD_EVERY_S
 
     async def _send(self, writer: TopicWriter, changes: list[Change]) -> dict[int, int]:
         messages: list[Message] = []

@@ -44,7 +44,7 @@ RETURNING *;
 
 -- name: write
 -- Locks the shards $1, in order. Only if each still has its version in $2 does it write them, the
--- items $3, the changes $4 and the counters $5, and give the shards' new version.
+-- items $3, the changes $4 and the counters $5. It says whether it did.
 WITH unchanged AS MATERIALIZED (
     SELECT count(*) = cardinality($2::xid[]) AS holds
     FROM unnest($1::shards[]) WITH ORDINALITY AS wanted, LATERAL (
@@ -79,7 +79,7 @@ WITH unchanged AS MATERIALIZED (
         excluded.item_count, excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected
     )
 )
-SELECT pg_current_xact_id()::xid FROM unchanged WHERE holds;
+TABLE unchanged;
 
 -- name: remove_items
 DELETE FROM items WHERE ctid = ANY (ARRAY(

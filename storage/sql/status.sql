@@ -1,6 +1,6 @@
 -- name: replicas
 -- One statement, so members, heads and checkpoints come from one snapshot. Without a replica id
--- it lists every replica that is not dropped.
+-- it lists every replica that is not dropped, or the one whose table is named $2.
 SELECT json_build_object(
     'table_id', table_id, 'name', name, 'replica', replica, 'members', members,
     'versions', versions,
@@ -16,8 +16,11 @@ SELECT json_build_object(
     )
 ), index_states
 FROM tables
-WHERE replica = $1 OR ($1::text IS NULL AND NOT dropped)
+WHERE replica = $1 OR ($1::text IS NULL AND NOT dropped AND (name = $2 OR $2::text IS NULL))
 ORDER BY name;
+
+-- name: checkpoints
+SELECT local_id, shard, checkpoints FROM shards;
 
 -- name: counters
 SELECT origin, counter, sum(total)::bigint

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from globaltables.dynamodb.errors import ValidationError
-from globaltables.dynamodb.numbers import parse_number
+from globaltables.dynamodb.numbers import canonical_number, parse_number
 
 numbers = st.builds(
     "{}E{}".format, st.integers(-(10**38) + 1, 10**38 - 1), st.integers(-130, 88)
@@ -64,3 +64,10 @@ def test_canonical_forms_and_sizes(text, canonical, size):
 def test_refused(text, message):
     with pytest.raises(ValidationError, match=message):
         parse_number(text)
+
+
+@given(st.integers(1, 10**19), st.integers(0, 18))
+def test_a_whole_number_is_the_same_however_it_is_written(digits, zeros):
+    plain, scientific = f"{digits}{'0' * zeros}", f"{digits}E{zeros}"
+    assert parse_number(plain) == parse_number(scientific)
+    assert canonical_number(plain) == canonical_number(scientific)

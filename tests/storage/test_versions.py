@@ -32,8 +32,10 @@ class Replica:
         self.batch.now_us = now_us
         item_id = ItemId(1, 0, key.encode(), b"")
         image = None if value is None else b'{"v":{"N":"%d"}}' % value
+        before = self.batch.items.get(item_id)
         self.batch.write(self.table, item_id, key.encode(), Image(image))
         write = self.batch.items[item_id].write
+        assert merge(before, write) == (self.batch.items[item_id], None)
         self.sent.append(Arrival(item_id, write))
         self.past_of[write.number] = {each for each in self.past if each[0] == item_id}
         self.past.add((item_id, self.name, write.number))
