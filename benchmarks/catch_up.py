@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -24,11 +24,13 @@ from .servers import ours, scratch_folder
 
 CHANGES = 100_000
 ROWS_PER_TRANSACTION = 1000
-POLL_S = 0.01
+POLL_S = 0.02
+MAX_WAIT_S = 600
 PEER = REGIONS[1]
 
 _UNPUBLISHED = """SELECT FROM shards LEFT JOIN published USING (local_id, shard)
     WHERE head > coalesce(number, 0)"""
+_LOGGED = "SELECT sum(log_sequence) FROM shards"
 _tables = count()
 
 
@@ -57,11 +59,24 @@ def changes_per_s(cluster: LocalCluster, changes: int) -> float:
             time.sleep(POLL_S)
         asyncio.run(_fetch(cluster, HOME, "CHECKPOINT"))
         started = time.perf_counter()
-    lab.wait(table, timeout=600)
+    wait_until_applied(cluster, [PEER])
     took_s = time.perf_counter() - started
     if (applied := lab.status(table).link(HOME, PEER).applied).kafka != changes:
         raise BenchmarkError(f"Kafka did not carry all the changes: {applied}")
     return changes / took_s
+
+
+def wait_until_applied(cluster: LocalCluster, peers: Sequence[str]) -> None:
+    """For writes that were all made in `HOME`. It asks PostgreSQL, which costs the least."""
+
+    async def wait() -> None:
+        ((made,),) = await _fetch(cluster, HOME, _LOGGED)
+        for peer in peers:
+            async with Database(dsn_of(cluster, peer)) as database:
+                while (await database.fetch(_LOGGED))[0][0] < made:  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_S)
+
+    asyncio.run(asyncio.wait_for(wait(), MAX_WAIT_S))
 
 
 def dsn_of(cluster: LocalCluster, region: str) -> str:

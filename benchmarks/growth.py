@@ -5,17 +5,18 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import psutil
+from botocore.exceptions import BotoCoreError, ClientError
 
 from globaltables.lab import Cluster
+from globaltables.lab.clients import NO_RETRIES, boto3_client
 from globaltables.lab.local.launch import LocalCluster
 
-from .calls import HOME, PARTITION_ITEMS, REGIONS, create_table, fill, numbered_items
-from .catch_up import PEER, changes_per_s
+from .calls import BATCH_ITEMS, HOME, PARTITION_ITEMS, REGIONS, create_table, fill, numbered_items
+from .catch_up import PEER, changes_per_s, wait_until_applied
 from .results import Plan, Reading, Result, in_turns, slowing
 from .servers import ours
 from .wrk import loads, run_wrk
@@ -26,24 +27,25 @@ SETTLE_S = 20
 IDLE_S = 10  # twice the interval at which the workers look around
 OVERLOAD_CONNECTIONS = 3000
 OVERLOAD_S = 15
+PROBES = 8
 
 
 def more_items(plan: Plan) -> Iterator[Result]:
     sizes = {"few": 100_000, "many": 1_000_000}
-    with ours() as cluster:
-        endpoint = cluster.region_endpoints[HOME]
+    with ours(regions=[HOME]) as few, ours(regions=[HOME]) as many:
+        endpoints = {"few": few.region_endpoints[HOME], "many": many.region_endpoints[HOME]}
         for name, size in sizes.items():
-            create_table(endpoint, name)
-            fill(endpoint, name, numbered_items(size))
+            create_table(endpoints[name], name)
+            fill(endpoints[name], name, numbered_items(size))
 
         def time_us(operation: str, name: str) -> float:
-            load = loads(name)[operation]
-            return 1e6 / run_wrk(endpoint, load, plan.seconds, items=sizes[name]).checked().rate
+            run = run_wrk(endpoints[name], loads(name)[operation], plan.seconds, items=sizes[name])
+            return 1e6 / run.checked().rate
 
         for operation in ("GetItem", "Query", "PutItem"):
             times = in_turns(plan.rounds, {it: partial(time_us, operation, it) for it in sizes})
             yield slowing(f"{operation} among 1,000,000 items", "100,000", times)
-        yield _memory("1,000,000 items", cluster)
+        yield _memory("1,000,000 items", many)
 
 
 def more_backlog(plan: Plan) -> Iterator[Result]:
@@ -75,7 +77,7 @@ def more_tables(plan: Plan) -> Iterator[Result]:
             run = run_wrk(cluster.region_endpoints[HOME], load, plan.seconds, **spread).checked()
             if operation == "GetItem":
                 return 1e6 / run.rate
-            Cluster(cluster.endpoint).wait(timeout=600)
+            wait_until_applied(cluster, REGIONS[1:])
             return 1e6 * (time.perf_counter() - started) / (run.rate * plan.seconds)
 
         for operation, work in (("GetItem", "GetItem"), ("PutItem", "A replicated PutItem")):
@@ -94,25 +96,40 @@ def idle(plan: Plan) -> Iterator[Result]:
 
 
 def overload(plan: Plan) -> Iterator[Result]:
-    """Batches of 25 from so many connections that the queue overflows."""
+    """Batches of 25 from so many connections that the queue overflows.
+
+    wrk never notices a call that gets no reply, so a few clients of our own join in.
+    """
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with ours() as cluster:
-        create_table(cluster.endpoint, "orders")
-        load, size = loads("orders")["BatchWriteItem"], {"items": 10_000}
-        for name, url in (
-            ("a region", cluster.region_endpoints[HOME]),
-            ("the gateway", cluster.endpoint),
-        ):
-            run = run_wrk(url, load, OVERLOAD_S, **size, connections=OVERLOAD_CONNECTIONS)
+    load = loads("orders")["BatchWriteItem"]
+    for name in ("a region", "the gateway"):
+        with ours() as cluster, ThreadPoolExecutor(PROBES) as pool:
+            url = cluster.endpoint if name == "the gateway" else cluster.region_endpoints[HOME]
+            create_table(url, "orders")
+            probes = [pool.submit(_probe, url) for _ in range(PROBES)]
+            run = run_wrk(url, load, OVERLOAD_S, items=10_000, connections=OVERLOAD_CONNECTIONS)
+            failures, slowest_s = zip(*(each.result() for each in probes), strict=True)
             subject = f"Overloading {name}:"
             yield Reading(f"{subject} batches written", "/s", [run.rate])
-            yield Reading(
-                f"{subject} refused with ThrottlingException", "/s", [run.refused / OVERLOAD_S]
-            )
-            yield Reading(f"{subject} time-outs and other failures", "", [run.failed], 0)
-            yield Reading(f"{subject} the slowest reply", "s", [run.slowest_s])
-        yield replace(_memory("overload", cluster), limit=None)
+            yield Reading(f"{subject} ThrottlingException", "/s", [run.refused / OVERLOAD_S])
+            yield Reading(f"{subject} other failures", "", [run.failed + sum(failures)], 0)
+            yield Reading(f"{subject} the slowest reply", "s", [max(run.slowest_s, *slowest_s)])
+            yield _memory(f"{name} overloaded", cluster)
+
+
+def _probe(endpoint: str) -> tuple[int, float]:
+    """How many calls timed out or got an error that is not retried, and the longest wait."""
+    client = boto3_client(endpoint, "dynamodb", HOME, **NO_RETRIES)
+    puts = [{"PutRequest": {"Item": each}} for each in numbered_items(BATCH_ITEMS)]
+    failures, slowest_s, end = 0, 0.0, time.perf_counter() + OVERLOAD_S
+    while (started := time.perf_counter()) < end:
+        try:
+            client.batch_write_item(RequestItems={"orders": puts})
+        except (ClientError, BotoCoreError) as error:
+            failures += "(ThrottlingException)" not in str(error)
+        slowest_s = max(slowest_s, time.perf_counter() - started)
+    return failures, slowest_s
 
 
 def _add_global_table(cluster: LocalCluster, number: int) -> None:

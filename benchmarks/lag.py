@@ -58,7 +58,7 @@ def lag(plan: Plan) -> Iterator[Result]:
 async def _at_steady_rate(duration_s: int, write: Callable[[int], Awaitable[None]]) -> None:
     """No write waits for the one before it, so a stall cannot hide itself."""
     started = time.perf_counter()
-    async with asyncio.TaskGroup() as tasks:
+    async with asyncio.timeout(3 * duration_s), asyncio.TaskGroup() as tasks:
         for turn in range(duration_s * WRITES_PER_S):
             await asyncio.sleep(max(0, started + turn / WRITES_PER_S - time.perf_counter()))
             tasks.create_task(write(next(_numbers)))
@@ -121,5 +121,6 @@ async def _floor_ms(cluster: LocalCluster, duration_s: int) -> list[float]:
         consumer.seek(partition, 0)
         await producer.partitions_for(topic.name)
         await consumer.getmany(timeout_ms=500)  # connects it
-        await asyncio.gather(consume(), _at_steady_rate(duration_s, send))
+        async with asyncio.timeout(3 * duration_s):
+            await asyncio.gather(consume(), _at_steady_rate(duration_s, send))
     return lags_ms[WRITES_PER_S:]

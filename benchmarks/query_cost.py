@@ -24,7 +24,7 @@ def query_cost(plan: Plan) -> Iterator[Result]:
     chance = random.Random(1)
 
     def median_us(kind: str, size: int) -> float:
-        call, times_us = Client(cluster.endpoint), []
+        call, times_us = Client(endpoints[size]), []
         for _ in range(QUERIES):
             request, started = _queries(size, chance)[kind], time.perf_counter()
             if (count := call("Query", **request)["Count"]) != WANTED:
@@ -32,9 +32,10 @@ def query_cost(plan: Plan) -> Iterator[Result]:
             times_us.append((time.perf_counter() - started) * 1e6)
         return statistics.median(times_us)
 
-    with ours(regions=[HOME]) as cluster:
-        for size in SIZES.values():
-            _make_table(cluster.endpoint, size)
+    with ours(regions=[HOME]) as few, ours(regions=[HOME]) as many:
+        endpoints = {SIZES["few"]: few.endpoint, SIZES["many"]: many.endpoint}
+        for size, endpoint in endpoints.items():
+            _make_table(endpoint, size)
         for kind in _queries(SIZES["few"], chance):
             times = in_turns(plan.rounds, {n: partial(median_us, kind, SIZES[n]) for n in SIZES})
             yield slowing(f"Query of {kind}, among 1,000,000 items", "100,000", times)

@@ -6,7 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import psutil
+
 MAX_SLOWING = 1.5
+QUIET_PERCENT = 15
+MAX_QUIET_WAIT_S = 5
 
 
 class Plan(NamedTuple):
@@ -57,6 +61,7 @@ def in_turns(rounds: int, measures: Mapping[str, Callable[[], float]]) -> dict[s
     figures: dict[str, list[float]] = {name: [] for name in measures}
     for number in range(rounds):
         for name in list(measures)[:: -1 if number % 2 else 1]:
+            _wait_until_quiet()
             figures[name].append(measures[name]())
         latest = ", ".join(f"{name} {values[-1]:,.5g}" for name, values in figures.items())
         print(f"  round {number + 1}: {latest}", file=sys.stderr)
@@ -67,3 +72,10 @@ def slowing(work: str, against: str, times_us: dict[str, list[float]]) -> Compar
     """The time of one operation among "many", against that among a tenth as many, "few"."""
     ours, theirs = times_us["many"], times_us["few"]
     return Comparison(work, against, "µs", ours, theirs, MAX_SLOWING, less_is_better=True)
+
+
+def _wait_until_quiet() -> None:
+    """One server's vacuum or compaction must not be paid for in another's turn."""
+    for _ in range(5 * MAX_QUIET_WAIT_S):
+        if psutil.cpu_percent(0.2) < QUIET_PERCENT:
+            return

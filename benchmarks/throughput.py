@@ -8,7 +8,7 @@ from functools import partial
 from globaltables.lab import Cluster
 from globaltables.lab.clients import boto3_client
 
-from .calls import HOME, BenchmarkError, create_table, fill, item, key, numbered_items
+from .calls import HOME, BenchmarkError, Client, create_table, fill, item, key, numbered_items
 from .results import Comparison, Plan, Reading, Result, in_turns
 from .servers import emulator, ours
 from .wrk import Load, loads, run_wrk
@@ -51,6 +51,9 @@ def throughput(plan: Plan) -> Iterator[Result]:
             for endpoint in wanted.values():
                 run_wrk(endpoint, load, 1, items=ITEMS)  # node compiles as it goes
             rates = in_turns(plan.rounds, {n: partial(rate, it, load) for n, it in wanted.items()})
+            if operation == "PutItem":
+                for endpoint in endpoints.values():
+                    _require_overwritten(endpoint)
             yield from _comparisons(operation, rates)
 
         print("PutItem with three replicas", file=sys.stderr)
@@ -70,6 +73,12 @@ def throughput(plan: Plan) -> Iterator[Result]:
         work = "PutItem, until it is in all three regions"
         yield Comparison(work, "ministack", "/s", rates["ours"], rates["ministack"])
     yield Reading("The share of a core that wrk took", "%", wrk_cpu)
+
+
+def _require_overwritten(endpoint: str) -> None:
+    items = Client(endpoint)("Scan", TableName=TABLE, Limit=100)["Items"]
+    if all(each["version"] == {"N": "0"} for each in items):
+        raise BenchmarkError(f"{endpoint} has not stored what it acknowledged")
 
 
 def _comparisons(operation: str, rates: dict[str, list[float]]) -> Iterator[Comparison]:

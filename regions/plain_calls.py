@@ -54,6 +54,7 @@ class PlainCalls(asyncio.Protocol):
         self._answering: asyncio.Task[None] | None = None
         self._is_client_slow = False
         self._is_last_call = False
+        self._is_paused = False
         self._used_at = self._loop.time()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -71,6 +72,7 @@ class PlainCalls(asyncio.Protocol):
         if self._answering is None and not self._is_client_slow:
             self._advance()
         else:  # it did not wait for the reply
+            self._is_paused = True
             self._transport.pause_reading()
 
     def pause_writing(self) -> None:
@@ -130,12 +132,20 @@ class PlainCalls(asyncio.Protocol):
 
     def _go_on(self) -> None:
         is_free = self._answering is None and not self._is_client_slow
-        if self._received and is_free and not self._transport.is_closing():
+        if is_free and not self._transport.is_closing():
+            if self._received:
+                self._advance()
+            if self._answering is None:  # or a client could send faster than it is answered
+                self._read_on()
+
+    def _read_on(self) -> None:
+        if self._is_paused:
+            self._is_paused = False
             self._transport.resume_reading()
-            self._advance()
 
     def _hand_over(self) -> None:
         self.connection_lost(None)
+        self._read_on()
         successor = HttpToolsProtocol(**self._uvicorn_arguments)
         self._transport.set_protocol(successor)
         successor.connection_made(self._transport)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import asyncpg
@@ -10,6 +11,7 @@ Connection: TypeAlias = "asyncpg.Connection[Any]"
 
 MAX_CONNECTIONS = 8
 MAX_WAIT_S = 10
+MAX_CLOSE_S = 2
 
 
 class DatabaseUnavailableError(ConnectionError):
@@ -26,6 +28,7 @@ class Pool:
         self._idle: list[Connection] = []
         self._turns = asyncio.Semaphore(MAX_CONNECTIONS)
         self._is_closed = False
+        self._closing: set[asyncio.Task[None]] = set()
 
     async def take(self) -> Connection:
         await (self._wait_for_turn() if self._turns.locked() else self._turns.acquire())
@@ -40,12 +43,25 @@ class Pool:
 
     def give_back(self, connection: Connection, failure: BaseException | None) -> None:
         """After an interruption the server may still be at work on it, so it is not lent again."""
+        if isinstance(failure, asyncio.CancelledError | OSError) and not connection.is_closed():
+            closing = asyncio.create_task(self._stop_and_close(connection))
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+            return
         self._turns.release()
-        was_interrupted = isinstance(failure, asyncio.CancelledError | OSError)
-        if self._is_closed or was_interrupted or connection.is_in_transaction():
+        if self._is_closed or connection.is_in_transaction():
             connection.terminate()
         else:
             self._idle.append(connection)
+
+    async def _stop_and_close(self, connection: Connection) -> None:
+        """`terminate` alone would leave the statement running, and a write could commit late."""
+        try:
+            with suppress(Exception):
+                await asyncio.wait_for(connection.close(), MAX_CLOSE_S)
+        finally:
+            connection.terminate()
+            self._turns.release()
 
     def close(self) -> None:
         self._is_closed = True

@@ -105,3 +105,10 @@ def test_a_client_that_reads_late_gets_every_large_reply(direct, connection):
     direct[US].put_item(TableName=table, Item=large)
     connection.send(call("GetItem", TableName=table, Key=item("a")) * 40)
     assert all(connection.reply() == (200, {"Item": large}) for _ in range(40))
+
+
+def test_a_client_that_never_reads_cannot_fill_the_servers_memory(direct, connection):
+    calls = call("GetItem", "Padding: " + "x" * 1000, TableName="absent", Key=item("a")) * 1000
+    connection.socket.settimeout(2)
+    with pytest.raises(TimeoutError):
+        connection.send(calls * 100)

@@ -7,10 +7,12 @@ from globaltables.dynamodb.errors import DynamoDBError, ServiceUnavailableError,
 from globaltables.regions import forwarding, overload
 from globaltables.regions.forwarding import Upstream
 from globaltables.storage import batcher, pool
+from globaltables.storage import database as database_module
 from globaltables.storage.batcher import OverloadedError
 from support import US
-from support.running import item
+from support.running import item, sql
 from support.stores import api_of, create, with_store
+from support.waiting import eventually
 
 
 def test_a_flood_of_one_operation_is_throttled_and_keeps_no_other_out(database):
@@ -115,3 +117,22 @@ def test_the_gateway_bounds_its_waits_for_a_silent_region(monkeypatch):
 
     failures = through_upstream(lambda writer: asyncio.sleep(0), work)
     assert [type(each) for each in failures] == [ServiceUnavailableError, ThrottlingError]
+
+
+def test_a_write_that_times_out_is_stopped_in_the_database(database, monkeypatch):
+    monkeypatch.setattr(database_module, "STATEMENT_TIMEOUT_S", 2)
+    waiting = (
+        "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = $1"
+    )
+
+    async def check(store):
+        await create(store)
+        call = api_of(store)
+        async with store.database.own_connection() as blocker, blocker.transaction():
+            await blocker.execute("SELECT FROM shards FOR UPDATE")
+            with pytest.raises(ServiceUnavailableError):
+                await call("PutItem", TableName="table", Item=item("a"))
+            await asyncio.to_thread(eventually, lambda: not sql(database, waiting, "Lock"))
+        assert (await call("Scan", TableName="table"))["Items"] == []
+
+    with_store(database, check)

@@ -2,7 +2,7 @@ import pytest
 
 from globaltables.replicator.arrivals import Run, record_arrivals
 from globaltables.storage import recorder
-from globaltables.storage.conditions import Fault
+from globaltables.storage.conditions import Conditions, Fault
 from globaltables.storage.holds import FaultMemory
 from globaltables.storage.log import Change
 from globaltables.storage.times import system_clock_us, time_of
@@ -42,7 +42,8 @@ def test_a_write_from_a_machine_whose_clock_is_ahead_has_no_negative_latency(dat
 
 
 PAUSE, DROP = Fault("pause", US, EU), Fault("drop", US, EU, share=1)
-DELAY = Fault("delay", US, EU, delay_s=2, jitter_s=1)
+DELAY = Fault("delay", US, EU, delay_s=3)
+WRITE = Write(f"{US}/1", 1, 10 * S, {}, b"{}", None, 0)
 
 
 @pytest.mark.parametrize(
@@ -66,5 +67,14 @@ def test_the_holds_of_a_write_made_at_10_and_applied_at_20(timeline, options, ex
     memory = FaultMemory()
     for at_s, faults in timeline.items():
         memory.note(faults, at_s * S)
-    holds = memory.holds(US, "table", (10 * S, 20 * S), **{"lag_s": 0, "met_gap": False, **options})
+    holds = memory.holds(
+        WRITE, "table", (10 * S, 20 * S), **{"lag_s": 0, "met_gap": False, **options}
+    )
     assert [(cause, start / S, end / S) for cause, start, end in holds] == expected
+
+
+def test_a_hold_ends_when_the_writes_own_jitter_lets_it_through():
+    memory, faults = FaultMemory(), [Fault("delay", US, EU, delay_s=2, jitter_s=1)]
+    memory.note(faults, 0)
+    (hold,) = memory.holds(WRITE, "table", (10 * S, 20 * S), 0, met_gap=False)
+    assert 12 * S < hold.end_us == Conditions(faults).due_us(US, "table", WRITE, 10 * S) < 13 * S
