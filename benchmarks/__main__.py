@@ -15,7 +15,15 @@ from .report import markdown, plot
 from .results import Comparison, Plan, Result
 from .start import start
 
-RATIOS = (throughput.throughput, throughput.one_client, catch_up, lag, start, throughput.tracing)
+RATIOS = (
+    throughput.throughput,
+    throughput.one_client,
+    catch_up,
+    lag,
+    start,
+    throughput.tracing,
+    throughput.throttling,
+)
 GROWTH = (growth.more_items, query_cost, growth.more_backlog, growth.more_tables)
 PARTS = {part.__name__: part for part in (*RATIOS, *GROWTH, growth.idle, growth.overload)}
 OUTPUT = Path(__file__).parent.parent / "build" / "benchmarks"

@@ -16,6 +16,7 @@ from .wrk import Load, loads, run_wrk
 ITEMS = 10_000
 TABLE = "orders"
 BOTO3_PAIRS = 200
+SPARE_UNITS = 40_000
 
 _NAMES = {
     "UpdateItem": "UpdateItem with a condition",
@@ -110,6 +111,36 @@ def tracing(plan: Plan) -> Iterator[Result]:
         rates = in_turns(plan.rounds, {name: partial(rate, it) for name, it in endpoints.items()})
     work = "PutItem with default tracing"
     yield Comparison(work, "tracing off", "/s", rates["on"], rates["off"], 0.85, 0.95)
+
+
+def throttling(plan: Plan) -> Iterator[Result]:
+    """With capacity to spare, so that every call is checked and none is refused."""
+
+    def rate(endpoint: str, load: Load) -> float:
+        return run_wrk(endpoint, load, plan.seconds, items=ITEMS).checked().rate
+
+    units = {"ReadCapacityUnits": SPARE_UNITS, "WriteCapacityUnits": SPARE_UNITS}
+    with ours(throttle=True) as enforcing, ours() as measuring:
+        endpoints = {
+            "on": enforcing.region_endpoints[HOME],
+            "off": measuring.region_endpoints[HOME],
+        }
+        for endpoint in endpoints.values():
+            create_table(endpoint, TABLE)
+            Client(endpoint)(
+                "UpdateTable",
+                TableName=TABLE,
+                BillingMode="PROVISIONED",
+                ProvisionedThroughput=units,
+            )
+            fill(endpoint, TABLE, numbered_items(ITEMS), loaders=1)
+        for operation in ("PutItem", "GetItem"):
+            load = loads(TABLE)[operation]
+            rates = in_turns(
+                plan.rounds, {n: partial(rate, it, load) for n, it in endpoints.items()}
+            )
+            work = f"{operation} with capacity enforced"
+            yield Comparison(work, "not enforced", "/s", rates["on"], rates["off"], must=0.9)
 
 
 def one_client(plan: Plan) -> Iterator[Result]:

@@ -1,11 +1,15 @@
 """DynamoDB's unit arithmetic, and the `ConsumedCapacity` that reports it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, Literal
 
-from .actions import Effect
+from msgspec import Struct
+
+from .actions import Effect, Image
 from .indexes import Index
 from .keys import KeySchema
+from .provisioning import TABLE, Access
 from .shapes import Request
 from .tables import TableDefinition
 from .values import Item, normalize_item, same_item
@@ -30,6 +34,42 @@ def read_units(size: int) -> int:
 
 def write_units(size: int) -> int:
     return max(1, -(-size // WRITE_UNIT_BYTES))
+
+
+class Cost(Struct, gc=False):
+    """What a call takes from one partition key of a table, or of a global index."""
+
+    index_name: str
+    access: Access
+    partition_hash: bytes
+    units: float
+    key: Item | bytes | None = None  # it holds the partition key's attributes, at least
+    items: int = 1
+
+
+def read_cost(partition_hash: bytes, key: Item | bytes, size: int, rate: float) -> Cost:
+    return Cost(TABLE, "Read", partition_hash, read_units(size) * rate, key)
+
+
+def write_costs(
+    definition: TableDefinition,
+    partition_hash: bytes,
+    key: bytes,
+    images: tuple[Image, Image],
+    rate: float = CONSISTENT,
+) -> list[Cost]:
+    """Of replacing one image by another. The first is the table's, with its local indexes."""
+    old, new = images
+    costs = [Cost(TABLE, "Write", partition_hash, write_units(max(old.size, new.size)) * rate, key)]
+    if definition.indexes and old is not new:
+        items = old.item(), new.item()
+        for index in definition.indexes:
+            for cost in _index_costs(index, definition.keys, *items):
+                if index.is_local:
+                    costs[0].units += cost.units
+                else:
+                    costs.append(cost)
+    return costs
 
 
 class Meter:
@@ -59,7 +99,7 @@ class Meter:
         if definition.indexes:
             old, new = effect.old.item(), effect.new.item()
             for index in definition.indexes:
-                if units := _index_units(index, definition.keys, old, new):
+                if units := sum(it.units for it in _index_costs(index, definition.keys, old, new)):
                     self._add(table_name, index, units)
 
     def for_one_table(self) -> dict[str, Any]:
@@ -92,7 +132,7 @@ class Meter:
         return {"CapacityUnits": units, **by_kind}
 
 
-def _index_units(index: Index, keys: KeySchema, old: Item, new: Item) -> int:
+def _index_costs(index: Index, keys: KeySchema, old: Item, new: Item) -> Iterator[Cost]:
     """An entry that moves is deleted and put. One that stays costs only if it changes."""
     layout = index.layout
     entries = [
@@ -102,5 +142,7 @@ def _index_units(index: Index, keys: KeySchema, old: Item, new: Item) -> int:
     ]
     units = [write_units(normalize_item(entry)) for _, entry in entries]
     if len(entries) == 2 and entries[0][0] == entries[1][0]:
-        return 0 if same_item(entries[0][1], entries[1][1]) else max(units)
-    return sum(units)
+        units = [] if same_item(entries[0][1], entries[1][1]) else [max(units)]
+    for (position, entry), count in zip(entries, units, strict=False):
+        key = {each.name: entry[each.name] for each in layout.partition}
+        yield Cost(index.name, "Write", position.partition_hash, count, key)

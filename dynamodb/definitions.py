@@ -81,7 +81,7 @@ def with_index_capacity(
 
 
 def with_options(definition: TableDefinition, request: Request) -> TableDefinition:
-    """Takes in the settings that are stored and described, but change nothing here."""
+    """Takes in the settings that change no item and no index."""
     encryption_key = definition.encryption_key
     if (encryption := request.get("SSESpecification")) is not None:
         encryption_key = _encryption_key(encryption)

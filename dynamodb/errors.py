@@ -85,6 +85,16 @@ class ResourceInUseError(DynamoDBError):
     code = "ResourceInUseException"
 
 
+class ObjectNotFoundError(DynamoDBError):
+    code = "ObjectNotFoundException"
+    message_field = "Message"
+
+
+class InvalidNextTokenError(DynamoDBError):
+    code = "InvalidNextTokenException"
+    message_field = "Message"
+
+
 class AccessDeniedError(DynamoDBError):
     code = "AccessDeniedException"
     namespace = _FRAMEWORK

@@ -16,6 +16,9 @@ class Throughput(Struct, frozen=True):
     write_units: int
 
 
+WARM_ON_DEMAND = Throughput(12_000, 4_000)
+
+
 class Capacity(Struct, frozen=True, omit_defaults=True):
     """What was asked for a table or a global index, besides provisioned throughput."""
 

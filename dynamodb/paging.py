@@ -34,6 +34,7 @@ def plan_query(request: Request) -> Plan:
         source = _source(request, definition)
         read = _paged_read(request, found, source)
         read.spans = [span := query_span(source.layout, tests)]
+        read.partition_key = {name: test.values[0] for name, test in tests.items()}
         read.forward = request.get("ScanIndexForward", True)
         _refuse_filter_on_keys(request, found, source)
         if source.is_global_index:

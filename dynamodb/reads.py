@@ -77,6 +77,7 @@ class PagedRead:
     condition: Node | None = None
     projection: Callable[[Item], Item] | None = None
     needs_whole_items: bool = False  # though the index holds only a part of each
+    partition_key: Item | None = None  # of a query
 
     def resume(self, position: Position) -> bool:
         """Leaves only what comes after `position`. False if the read never comes there."""

@@ -15,7 +15,7 @@ from botocore.loaders import Loader
 from .errors import SerializationError, ValidationError, unsupported, wrong_type
 from .values import nested_too_deeply
 
-Service = Literal["dynamodb", "dynamodbstreams"]
+Service = Literal["dynamodb", "dynamodbstreams", "application-autoscaling"]
 Request = dict[str, Any]
 _Shape = dict[str, Any]
 # Takes a value and its path, and adds the constraints that it breaks to the list.
@@ -148,7 +148,7 @@ def _constraints(shape_name: str, shape: _Shape) -> list[_Check]:
     checks: list[_Check] = []
     if pattern := shape.get("pattern"):
         text = f"satisfy regular expression pattern: {pattern}"
-        checks.append(constraint(text, re.compile(pattern).fullmatch))
+        checks.append(constraint(text, _from_java(pattern).fullmatch))
     if (low := shape.get("min")) is not None:
         text = f"have {noun} greater than or equal to {low}"
         checks.append(constraint(text, lambda value: measure(value) >= low))
@@ -161,6 +161,11 @@ def _constraints(shape_name: str, shape: _Shape) -> list[_Check]:
         text = f"satisfy enum value set: [{', '.join(listed)}]"
         checks.append(constraint(text, frozenset(choices).__contains__))
     return checks
+
+
+def _from_java(pattern: str) -> re.Pattern[str]:
+    beyond_16_bits = r"\uD800\uDC00-\uDBFF\uDFFF", r"\U00010000-\U0010FFFF"
+    return re.compile(pattern.replace(r"\p{Print}", "[ -~]").replace(*beyond_16_bits))
 
 
 def _contents_check(service: Service, shape: _Shape) -> _Check | None:

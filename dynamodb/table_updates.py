@@ -16,18 +16,27 @@ from .definitions import (
 )
 from .errors import LimitExceededError, ResourceNotFoundError, ValidationError, invalid_parameter
 from .indexes import Index
+from .provisioning import TABLE
+from .scaling import require_scaled_writes, sharing_read_units, without_removed_indexes
 from .shapes import Request
 from .tables import TableDefinition
 
 
 def updated(
-    definition: TableDefinition, request: Request, unbuilt: Container[str], *, is_global: bool
+    definition: TableDefinition,
+    request: Request,
+    region: str,
+    unbuilt: Container[str],
+    *,
+    is_global: bool,
 ) -> TableDefinition:
     """`unbuilt` names the indexes that are still being filled."""
     _refuse_redefinition(definition, request)
-    definition = _with_billing(definition, request)
-    if is_global and definition.throughput:
-        raise not_auto_scaled()
+    for name in _reprovisioned(request) & definition.resources.keys():
+        definition = sharing_read_units(definition, region, name)
+    was_on_demand, definition = definition.throughput is None, _with_billing(definition, request)
+    if is_global and was_on_demand:
+        require_scaled_writes(definition)
     if "StreamSpecification" in request:
         definition = _with_stream(definition, request, is_global=is_global)
     definition = _with_index_updates(definition, request, unbuilt)
@@ -36,7 +45,7 @@ def updated(
         raise invalid_parameter(
             f"ProvisionedThroughput must be specified for index: {','.join(lacking)}"
         )
-    return with_options(definition, request)
+    return without_removed_indexes(with_options(definition, request))
 
 
 def with_time_to_live(definition: TableDefinition, specification: Request) -> TableDefinition:
@@ -50,8 +59,10 @@ def with_time_to_live(definition: TableDefinition, specification: Request) -> Ta
     return replace(definition, ttl_attribute=None if current else name)
 
 
-def not_auto_scaled() -> ValidationError:
-    return ValidationError("Table write capacity should either be Pay-Per-Request or AutoScaled.")
+def _reprovisioned(request: Request) -> set[str]:
+    updates = (each.get("Update", {}) for each in request.get("GlobalSecondaryIndexUpdates", ()))
+    changes = (request, *updates)
+    return {each.get("IndexName", TABLE) for each in changes if "ProvisionedThroughput" in each}
 
 
 def _with_billing(definition: TableDefinition, request: Request) -> TableDefinition:

@@ -10,6 +10,7 @@ from .errors import ResourceNotFoundError, ValidationError, wrong_type
 from .expressions.tree import Path
 from .indexes import Capacity, Index, Throughput
 from .keys import KeyAttribute, KeySchema
+from .provisioning import TABLE, Scaling, Throttling
 from .shapes import raise_violations, violation
 
 ACCOUNT_ID = "000000000000"
@@ -35,6 +36,14 @@ class TableDefinition(Struct, frozen=True):
     table_class: str | None = None
     encryption_key: str | None = None
     was_on_demand: bool = False  # before it became provisioned
+    scaling: dict[str, Scaling] = {}  # by `Dimension.key`
+    read_units: dict[str, tuple[int, int]] = {}  # the shared units, and a region's in their place
+    throttling: dict[str, Throttling] = {}  # by region, or for `EVERYWHERE`
+
+    @property
+    def resources(self) -> "dict[str, TableDefinition | Index]":
+        """What has capacity of its own: the table, and each global index by name."""
+        return {TABLE: self, **{each.name: each for each in self.indexes if not each.is_local}}
 
     @property
     def key_attributes(self) -> tuple[KeyAttribute, ...]:

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 
 from ..regions.settings import LOOPBACK, Transport, parse_duration, suggest
 from ..replicator.reports import (
+    CapacityReport,
     ClusterStatus,
     ConflictPage,
     EvictionReport,
@@ -82,6 +83,8 @@ class Cluster:
         kafka: str | None = None,
         lag: Duration | None = None,
         stale_reads: Duration | None = None,
+        throttle: bool = False,
+        throttle_speed: float | None = None,
     ) -> Iterator[Self]:
         """Runs a cluster as `globaltables up` does, by default on free ports and temporary data."""
         from .local.launch import launch
@@ -89,7 +92,8 @@ class Cluster:
 
         folder = None if data_dir is None else Path(data_dir)
         servers = (regions, host, port, folder, transport, postgres, kafka)
-        with launch(Options(*servers, _as_text(lag), _as_text(stale_reads))) as local:
+        realism = (_as_text(lag), _as_text(stale_reads), throttle, throttle_speed)
+        with launch(Options(*servers, *realism)) as local:
             yield cls(local.endpoint)
 
     @cached_property
@@ -103,6 +107,11 @@ class Cluster:
     def resource(self, region: str, **config: Any) -> Any:
         """The same as a boto3 resource, whose tables take plain Python values."""
         return boto3_resource(self.endpoint, region, **{**self._client_options, **config})
+
+    def auto_scaling(self, region: str, **config: Any) -> Any:
+        """The same for Application Auto Scaling."""
+        options = {**self._client_options, **config}
+        return boto3_client(self.endpoint, "application-autoscaling", region, **options)
 
     def create_table(
         self,
@@ -155,6 +164,42 @@ class Cluster:
     def evict(self, region: str, table: str | None = None) -> EvictionReport:
         """Removes a dead region's replicas by force. Writes that only it had are lost."""
         return self._admin.post("evict", EvictionReport, region=region, table=table)
+
+    def capacity(
+        self,
+        table: str,
+        *,
+        region: str | None = None,
+        items_per_s: float | None = None,
+        item_bytes: int | None = None,
+    ) -> CapacityReport:
+        """Partitions, hot keys and consumption. The advice is for the load given, if one is."""
+        query = {"region": region, "items_per_s": items_per_s, "item_bytes": item_bytes}
+        return self._admin.get("capacity", CapacityReport, table=table, **query)
+
+    def throttle(
+        self,
+        table: str,
+        *,
+        enforced: bool = True,
+        region: str | None = None,
+        speed: float | None = None,
+        partition_read_units: int | None = None,
+        partition_write_units: int | None = None,
+        partition_bytes: int | None = None,
+    ) -> CapacityReport:
+        """Enforces a table's capacity, by default in all regions. It replaces earlier settings."""
+        return self._admin.post(
+            "throttle",
+            CapacityReport,
+            table=table,
+            enforced=enforced,
+            region=region,
+            speed=speed,
+            partition_read_units=partition_read_units,
+            partition_write_units=partition_write_units,
+            partition_bytes=partition_bytes,
+        )
 
     def faults(self) -> FaultList:
         return self._admin.get("faults", FaultList)

@@ -28,12 +28,14 @@ class GlobalTablesContainer(DockerContainer):
         regions: Sequence[str] | None = None,
         lag: str | None = None,
         stale_reads: str | None = None,
+        throttle: bool = False,
         **more: Any,
     ) -> None:
         Options(regions, lag=lag, stale_reads=stale_reads)  # refuses mistakes before the start
         super().__init__(image, **more)
         given = {"regions": regions and ",".join(regions), "lag": lag, "stale-reads": stale_reads}
         flags = [f"--{name}={value}" for name, value in given.items() if value]
+        flags += ["--throttle"] if throttle else []
         self.with_command(["up", "--host=0.0.0.0", f"--port={PORT}", *flags])
         # Nothing is authenticated, so the port is published on loopback alone.
         published: Any = (LOOPBACK, None)

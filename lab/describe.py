@@ -40,6 +40,7 @@ def title_of(status: ClusterStatus) -> str:
     traits = [f"{status.transport} transport"]
     traits += [f"{duration(status.lag_s)} of lag"] if status.lag_s else []
     traits += [f"reads stale by {duration(status.stale_reads_s)}"] if status.stale_reads_s else []
+    traits += ["throttling"] if status.throttle else []
     return f"Cluster {status.cluster_id}, {', '.join(traits)}"
 
 

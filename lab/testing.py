@@ -121,6 +121,7 @@ def point_sdks_at(cluster: Cluster, monkeypatch: pytest.MonkeyPatch) -> None:
     variables = {
         "AWS_ENDPOINT_URL_DYNAMODB": cluster.endpoint,
         "AWS_ENDPOINT_URL_DYNAMODB_STREAMS": cluster.endpoint,
+        "AWS_ENDPOINT_URL_APPLICATION_AUTO_SCALING": cluster.endpoint,
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
         "AWS_DEFAULT_REGION": os.environ.get("AWS_DEFAULT_REGION") or cluster.regions[0],
         "AWS_ACCESS_KEY_ID": "local",

@@ -22,6 +22,7 @@ Gate = Callable[[], Awaitable[None] | None]
 _SERVICES: dict[str, Service] = {
     "DynamoDB_20120810": "dynamodb",
     "DynamoDBStreams_20120810": "dynamodbstreams",
+    "AnyScaleFrontendService": "application-autoscaling",
 }
 _TARGETS: dict[bytes, tuple[Service, str]] = {
     f"{prefix}.{operation}".encode(): (service, operation)
@@ -44,7 +45,7 @@ class DynamoDBApi:
         self._gates = gates
         self._large_calls = asyncio.Lock()
         self._under_way = CallsUnderWay(store.region)
-        self._known_operations = {service: operation_names(service) for service in OPERATIONS}
+        operation_names("dynamodb")  # loads its model now, and not in the first call
 
     async def answer(self, headers: Headers, body: bytes) -> Reply:
         started_ns, target = perf_counter_ns(), headers.get(b"x-amz-target", b"")
@@ -87,6 +88,6 @@ class DynamoDBApi:
 
     def _unknown_operation(self, target: str) -> errors.UnknownOperationError:
         prefix, _, operation = target.partition(".")
-        if prefix in _SERVICES and operation in self._known_operations[_SERVICES[prefix]]:
+        if prefix in _SERVICES and operation in operation_names(_SERVICES[prefix]):
             return errors.UnknownOperationError(f"globaltables does not support {operation}")
         return errors.UnknownOperationError(f"Unknown operation in X-Amz-Target: {target!r}")

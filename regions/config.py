@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from ..dynamodb.provisioning import Throttling
 from . import settings
 from .errors import SetupError
 from .settings import (
@@ -63,6 +64,7 @@ class Config:
     jaeger_url: str | None
     log_format: LogFormat | None
     log_level: LogLevel
+    throttling: Throttling
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -89,6 +91,10 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     jaeger_url = top.get("jaeger_url", settings.parse_page_url)
     log_format = top.get("log_format", settings.parse_log_format)
     log_level = top.get("log_level", settings.parse_log_level) or "info"
+    throttling = Throttling(
+        enforced=top.get("throttle", settings.parse_switch) or False,
+        speed=top.get("throttle_speed", settings.parse_speed) or 1,
+    )
     gateway = top.section("gateway")
     gateway_listen = gateway.get("listen", settings.parse_address) or Address(LOOPBACK, 8000)
     gateway.refuse_the_rest()
@@ -119,7 +125,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     return Config(
         *(path, cluster_id, transport, gateway_listen, regions),
         *(lifetime_s, log_s, conflicts_s, lag_s, stale_reads_s),
-        *(max_stall_s, allowed_hosts, jaeger_url, log_format, log_level),
+        *(max_stall_s, allowed_hosts, jaeger_url, log_format, log_level, throttling),
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from ..replicator.auto_scaler import AutoScaler
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.sweeper import sweep_tables
@@ -23,6 +24,7 @@ async def keep_house(
         "janitor": partial(keep_clean, store, retention, config.transport == "kafka"),
         "index builder": partial(build_indexes, store),
         "time to live": partial(sweep_tables, store, Membership(store, peers)),
+        "auto scaling": AutoScaler(store, Membership(store, peers)).run,
         "stream shards": partial(keep_tending, store, config.shard_lifetime_s, retention.log_s),
     }
 

@@ -8,6 +8,10 @@ MAX_BYTES_UNDER_WAY = 16 * 1024 * 1024
 CALL_OVERHEAD_BYTES = 4096
 
 
+class TooManyCallsError(ThrottlingError):
+    pass
+
+
 class CallsUnderWay:
     """Each kind has its own allowance, so that a flood of one cannot keep the others out."""
 
@@ -18,7 +22,7 @@ class CallsUnderWay:
 
     def admit(self, kind: str, body: bytes) -> None:
         if self._bytes[kind] >= self._max_bytes:
-            raise ThrottlingError(f"{self._owner} is overloaded: too many calls are under way")
+            raise TooManyCallsError(f"{self._owner} is overloaded: too many calls are under way")
         self._bytes[kind] += len(body) + CALL_OVERHEAD_BYTES
 
     def release(self, kind: str, body: bytes) -> None:

@@ -4,17 +4,22 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.keys import Key, KeySchema
+from ..dynamodb.provisioning import EVERYWHERE
+from ..dynamodb.tables import TableDefinition
 from ..dynamodb.values import Item, decode_item, encode_item
 from ..replicator import messages
 from ..replicator.inquiry import BAD_KEY, NO_SUCH_TABLE
+from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.reports import StepReport
 from ..replicator.stepping import StepRefusedError, step
 from ..storage import conflicts, sightings
+from ..storage.capacity.report import ReplicaCapacity, replica_capacity
 from ..storage.conditions import Fault
 from ..storage.history import LocalHistory, read_history
 from ..storage.store import Store
@@ -39,6 +44,8 @@ class LabHandlers:
             "sighting": self._sighting,
             "activity": self._activity,
             "latest-conflicts": self._latest_conflicts,
+            "capacity": self._capacity,
+            "throttle": self._throttle,
         }
 
     async def _faults(self, request: messages.FaultsRequest) -> list[Fault]:
@@ -116,6 +123,24 @@ class LabHandlers:
             sides = (sightings.NamedWrite.of(table, record.shard, key, it) for it in record.sides)
             found.append(messages.NamedConflict(record, *sides))
         return found
+
+    async def _capacity(self, request: messages.CapacityRequest) -> ReplicaCapacity:
+        table = await self._named(request.table)
+        return await replica_capacity(self._store, table, request.supposed)
+
+    async def _throttle(self, request: messages.ThrottleRequest) -> bool:
+        def edit(definition: TableDefinition) -> TableDefinition:
+            others = definition.throttling if request.region else {}
+            chosen = {**others, request.region or EVERYWHERE: request.throttling}
+            return replace(definition, throttling=chosen)
+
+        table = await self._named(request.table)
+        try:
+            if edit(table.definition) != table.definition:
+                await Membership(self._store, self._peers).provision(table, edit)
+        except DynamoDBError as error:
+            raise HTTPException(409, str(error)) from None
+        return True
 
     async def _named(self, name: str) -> Table:
         await self._store.catalog.refresh()

@@ -14,9 +14,11 @@ from uvicorn.server import ServerState
 
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.limits import MAX_REQUEST_BYTES
+from .overload import TooManyCallsError
 from .wire import Answer, Headers, Reply, error_reply, header_lines
 
 MAX_HEAD_BYTES = 64 * 1024
+REST_AFTER_REFUSAL_S = 1
 
 _REQUEST_LINE = b"POST / HTTP/1.1\r\n"
 _UNUSUAL_HEADERS = frozenset((b"expect", b"transfer-encoding", b"upgrade"))
@@ -54,6 +56,7 @@ class PlainCalls(asyncio.Protocol):
         self._answering: asyncio.Task[None] | None = None
         self._is_client_slow = False
         self._is_last_call = False
+        self._is_resting = False
         self._is_paused = False
         self._used_at = self._loop.time()
 
@@ -111,6 +114,8 @@ class PlainCalls(asyncio.Protocol):
             self._send(await self._answer(headers, body))
         except DynamoDBError as error:
             self._send(error_reply(error))
+            if isinstance(error, TooManyCallsError):
+                self._rest()
         except BaseException:
             self._transport.close()
             raise
@@ -130,8 +135,20 @@ class PlainCalls(asyncio.Protocol):
             parts = status, _PHRASES.get(status, b""), lines, body
             self._transport.write(b"HTTP/1.1 %d %b\r\n%b\r\n%b" % parts)
 
+    def _rest(self) -> None:
+        """Or clients that retry at once would leave no time for anything but refusing them."""
+
+        def wake() -> None:
+            self._is_resting = False
+            self._go_on()
+
+        if not self._transport.is_closing():
+            self._is_resting = self._is_paused = True
+            self._transport.pause_reading()
+            self._loop.call_later(REST_AFTER_REFUSAL_S, wake)
+
     def _go_on(self) -> None:
-        is_free = self._answering is None and not self._is_client_slow
+        is_free = self._answering is None and not self._is_client_slow and not self._is_resting
         if is_free and not self._transport.is_closing():
             if self._received:
                 self._advance()

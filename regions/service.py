@@ -54,6 +54,7 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
         sampling = stack.enter_context(tracing(config.cluster_id, name, store.recorder))
         stack.push_async_callback(_save_what_was_recorded, store)
         store.faults.lag_s = config.lag_s
+        store.ledger.default = config.throttling
         if config.stale_reads_s and "api" in roles:
             store.past = Past(store.database, config.stale_reads_s)
         peers = Peers(config.cluster_id, config.endpoints)
@@ -127,6 +128,7 @@ def _workers(
     config: Config, store: Store, peers: Peers, roles: set[Role], topics: dict[str, Topic] | None
 ) -> _Workers:
     workers: _Workers = {"faults": store.faults.follow, "recorder": store.recorder.run}
+    workers["capacity"] = store.ledger.run
     if store.past:
         workers["stale reads"] = store.past.run
     retention = Retention(config.log_retention_s, config.conflict_retention_s)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from urllib.parse import urlsplit
 
+from ..dynamodb.provisioning import MAX_SPEED
 from .errors import SetupError
 
 Parsed = TypeVar("Parsed")
@@ -185,3 +186,15 @@ def parse_staleness(text: str) -> float:
     if (seconds := parse_duration(text)) and not MIN_STALENESS_S <= seconds <= MAX_STALENESS_S:
         raise ValueError("write a duration from 10ms to 10s, or 0")
     return seconds
+
+
+def parse_switch(text: str) -> bool:
+    if text not in ("true", "false"):
+        raise ValueError("write true or false")
+    return text == "true"
+
+
+def parse_speed(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", text) or not 1 <= float(text) <= MAX_SPEED:
+        raise ValueError(f"write a number from 1 to {MAX_SPEED}")
+    return float(text)

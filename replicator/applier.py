@@ -21,6 +21,7 @@ from .arrivals import Run, record_arrivals
 from .tasks import gather_all
 
 MAX_RUN_RECORDS = 512
+MAX_RUN_WHILE_THROTTLED = 32  # most of a longer one would be loaded in vain
 
 _logger = logging.getLogger(__name__)
 _decode_key = msgspec.json.Decoder(Item).decode
@@ -42,7 +43,7 @@ class Rest(NamedTuple):
     """The records of a run that could not be applied yet."""
 
     records: list[Record]
-    is_held: bool  # by a fault, and not by a gap
+    is_held: bool  # by a fault or for want of capacity, and not by a gap
 
 
 def group_by_source(records: Iterable[Record]) -> dict[Source, list[Record]]:
@@ -87,7 +88,9 @@ class Applier:
         return {source: rest for source, rest in zip(runs, rests, strict=True) if rest}
 
     async def _apply_run(self, source: Source, records: list[Record], way: Way) -> Rest | None:
-        at_most = MAX_RUN_RECORDS
+        ledger = self._store.ledger
+        table = self.table_for(source)
+        at_most = MAX_RUN_WHILE_THROTTLED if table and ledger.was_held(table) else MAX_RUN_RECORDS
         while records and (table := self.table_for(source)):
             arrivals = self._arrivals(table, source, records[:at_most])
             if not arrivals:
@@ -100,15 +103,17 @@ class Applier:
                 records = records[1:]
                 continue
             try:
-                outcomes, is_held = await self._commit(table, source, records, arrivals, way)
+                result = await self._commit(table, source, records, arrivals, way)
             except StaleCatalogError:
                 await self._store.catalog.refresh()
             except BatchTooLargeError:
                 at_most = len(arrivals) // 2
             else:
-                records = records[len(outcomes) :]
-                if len(outcomes) < len(arrivals):
-                    return Rest(records, is_held)
+                records = records[len(result.outcomes) :]
+                if result.is_throttled:
+                    ledger.hold_replication(table)
+                if len(result.outcomes) < len(arrivals):
+                    return Rest(records, result.is_held)
         return None
 
     def _arrivals(self, table: Table, source: Source, records: list[Record]) -> list[Arrival]:

@@ -1,4 +1,4 @@
-"""Sees to the shards that cannot simply take the next record: at a gap, or held by a fault.
+"""Sees to the shards that cannot simply take the next record: at a gap, or held up.
 
 Each has a task of its own beside the consumer, so it holds up no other. What the transport did not
 deliver comes from the peer's feed, or from a snapshot if its log no longer has it.
@@ -117,6 +117,7 @@ class Gaps:
     async def _wait_until_due(self, table: Table, record: Record) -> None:
         facts = (self._peer.region, table.name, record.write(), record.committed_at_us)
         await self._store.faults.wait_until(lambda conditions: conditions.due_us(*facts))
+        await self._store.ledger.wait_while_held(table)
 
     async def _fetch(self, table: Table, source: Source, until: int, checkpoint: int) -> bool:
         """False if the peer never made the next write."""

@@ -5,7 +5,9 @@ maps merge in any order. A request records one step here, and `Steward` sees the
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -15,7 +17,7 @@ from ..dynamodb.errors import (
     ValidationError,
     invalid_parameter,
 )
-from ..dynamodb.table_updates import not_auto_scaled
+from ..dynamodb.scaling import require_scaled_writes, with_reads_copied
 from ..dynamodb.tables import TableDefinition
 from ..storage.catalog import with_members, with_stream
 from ..storage.settings import Settings
@@ -39,6 +41,8 @@ MAX_SETTLE_WAIT_S = 2.0
 NO_SUCH_REPLICA = 404
 NAME_TAKEN = 409
 
+_CAPACITY_RELEASE = 7, "throttling and auto scaling"
+
 
 class Membership:
     def __init__(self, store: Store, peers: Peers) -> None:
@@ -53,10 +57,11 @@ class Membership:
                 f"Region {region} is not part of this cluster, "
                 f"whose regions are {', '.join(self._peers)}"
             )
-        if table.definition.throughput is not None:
-            raise not_auto_scaled()
+        require_scaled_writes(table.definition)
         if any(region_of(replica) == region for replica in table.peers):
             raise _already_exists(table, region)
+        if table.definition.scaling:
+            table = await self._catalog.configure(table, partial(self._with_reads_for, region))
         definition = with_stream(table.definition)
         invitation = Invitation(
             table.table_id, table.name, definition, table.members, table.versions, table.protected
@@ -65,6 +70,8 @@ class Membership:
             # The first release would drop, in silence, the settings that it does not know.
             if definition != TableDefinition(definition.keys, stream_view=definition.stream_view):
                 await self._require_release(region, table.name, 2, "this table's settings")
+            if definition.scaling or definition.throttling:
+                await self._require_release(region, table.name, *_CAPACITY_RELEASE)
             joiner = await self._peers[region].call("invite", invitation, str)
         except PeerError as error:
             if isinstance(error, PeerRefusedError) and error.status == NAME_TAKEN:
@@ -152,6 +159,24 @@ class Membership:
             raise ServiceUnavailableError(f"The replica was not disassociated: {error}") from None
         return await self._catalog.change(table, begin)
 
+    async def provision(
+        self, table: Table, edit: Callable[[TableDefinition], TableDefinition]
+    ) -> Table:
+        """Changes the settings of throttling or of auto scaling. A silent peer hears later."""
+
+        def edited(current: Table) -> Table:
+            if current.state is not State.ACTIVE:
+                raise _in_use(current)
+            return replace(current, definition=edit(current.definition))
+
+        regions, about = table.peer_regions, (table.name, *_CAPACITY_RELEASE)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(MAX_SETTLE_WAIT_S):
+                await ask_each({each: self._require_release(each, *about) for each in regions})
+        table = await self._catalog.configure(table, edited)
+        await self.wait_briefly(table)
+        return table
+
     async def wait_briefly(self, table: Table) -> None:
         """Gives a change a moment to finish everywhere, so that most callers need not poll."""
         with suppress(TimeoutError), self._store.signals.watch("catalog") as watch:
@@ -180,6 +205,10 @@ class Membership:
         if table.state is not State.ACTIVE or not table.is_settled:
             raise _in_use(table)
         return table
+
+    def _with_reads_for(self, region: str, table: Table) -> Table:
+        copied = with_reads_copied(table.definition, self._store.region, region)
+        return replace(table, definition=copied)
 
     async def _send_members(self, table: Table, peer: str) -> MembersReply:
         request = MembersRequest(peer, table.members, table.settings, table.replica, table.table_id)

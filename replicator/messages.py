@@ -4,7 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
+from ..dynamodb.provisioning import Throttling
 from ..dynamodb.tables import TableDefinition
+from ..storage.capacity.report import Supposed
 from ..storage.conditions import Fault
 from ..storage.conflicts import ConflictRecord, Place, WriteName
 from ..storage.digests import ListedRow
@@ -223,3 +225,14 @@ class NamedConflict(Struct):
     record: ConflictRecord
     winner: NamedWrite
     loser: NamedWrite
+
+
+class CapacityRequest(Struct, frozen=True):
+    table: str
+    supposed: Supposed = Supposed()
+
+
+class ThrottleRequest(Struct, frozen=True):
+    table: str
+    region: str | None
+    throttling: Throttling

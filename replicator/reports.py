@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from ..storage.capacity.report import ReplicaCapacity
 from ..storage.conditions import Fault
 from ..storage.times import Time
 
@@ -69,6 +70,8 @@ class ClusterStatus(Struct, frozen=True):
     faults: list[Fault] = []
     lag_s: float = 0
     stale_reads_s: float = 0
+    throttle: bool = False
+    throttle_speed: float = 1
 
     def link(self, origin: str, destination: str) -> LinkReport:
         for link in self.links:
@@ -249,3 +252,15 @@ class WriteTrace(Struct, frozen=True):
     trace_id: str | None
     jaeger_url: str | None
     unreachable: list[str]
+
+
+class CapacityReport(Struct, frozen=True):
+    table: str
+    replicas: list[ReplicaCapacity]
+    unreachable: list[str]
+
+    def replica(self, region: str) -> ReplicaCapacity:
+        for each in self.replicas:
+            if each.region == region:
+                return each
+        raise KeyError(f"no replica in {region} is reported")

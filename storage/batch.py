@@ -13,6 +13,7 @@ from ..dynamodb.keys import Key
 from ..dynamodb.tables import StreamView
 from ..dynamodb.values import same_item
 from . import versions
+from .capacity.ledger import Tab
 from .conditions import Conditions
 from .entries import Entry, entry_of
 from .tables import ROLLED_BACK, ShardId, State, Table, region_of, shard_of
@@ -104,6 +105,7 @@ class Batch:
         self.row_versions: dict[ShardId, int] = {}
         self.items = items
         self.conditions = Conditions()
+        self.tab: Tab | None = None  # without one, writes cost nothing
         self.collection_sizes: dict[CollectionId, int] = {}  # only for tables with local indexes
         self.tokens: dict[bytes, tuple[bytes, int]] = {}  # each with its digest and its expiry
         self.used_tokens: set[bytes] = set()

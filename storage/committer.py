@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ..dynamodb.errors import DynamoDBError
 from .batch import Batch, LinkPausedError, StaleCatalogError
 from .batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
+from .capacity.ledger import Ledger, Tab
 from .database import Connection, Database
 from .faults import Faults
 from .loading import Loader, lock_shards
@@ -33,8 +34,14 @@ _REFUSALS = (DynamoDBError, StaleCatalogError, LinkPausedError)
 
 class Committer:
     def __init__(
-        self, database: Database, signals: Signals, faults: Faults, clock_us: Callable[[], int]
+        self,
+        database: Database,
+        signals: Signals,
+        faults: Faults,
+        ledger: Ledger,
+        clock_us: Callable[[], int],
     ) -> None:
+        self._ledger = ledger
         self._loader = Loader(faults, clock_us)
         self._database = database
         self._signals = signals
@@ -57,12 +64,14 @@ class Committer:
 
     async def _commit(self, mutations: _Mutations) -> list[Any]:
         started_us = system_clock_us()
+        tables = {table.local_id: table for each in mutations for table in each.tables()}
+        if waiting := self._ledger.prepare(tables.values()):
+            await waiting
         async with self._database.connection() as connection:
             batch, results = await self._commit_through(connection, mutations)
         if grown := {entry.shard for entry in batch.log if entry.own}:
             self._signals.send("log", grown)
             if any(entry.traceparent for entry in batch.log):
-                tables = {table.local_id: table for each in mutations for table in each.tables()}
                 trace_commit(batch, tables, started_us)
         return results
 
@@ -82,11 +91,16 @@ class Committer:
         if len(mutations) == 1 and not mutations[0].is_divisible:
             budget = max(budget, MAX_INDIVISIBLE_BYTES)
         batch = await self._loader.load(connection, mutations, list(set(item_ids)), budget)
-        results = [_result_or_refusal(mutation, batch) for mutation in mutations]
-        if batch.image_bytes() > budget:
-            raise BatchTooLargeError
-        if not all(isinstance(result, Exception) for result in results):
-            await save(connection, batch)
+        batch.tab = tab = Tab(self._ledger, batch.now_us)
+        try:
+            results = [_result_or_refusal(mutation, batch) for mutation in mutations]
+            if batch.image_bytes() > budget:
+                raise BatchTooLargeError
+            if not all(isinstance(result, Exception) for result in results):
+                await save(connection, batch)
+        except Exception:
+            tab.refund()
+            raise
         return batch, results
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..dynamodb.actions import ABSENT, Action, Effect, Image
+from ..dynamodb.capacity import CONSISTENT, TRANSACTIONAL, Cost, read_cost, write_costs
 from ..dynamodb.errors import (
     DynamoDBError,
     ItemCollectionTooLargeError,
@@ -13,6 +14,7 @@ from ..dynamodb.errors import (
     TransactionCanceledError,
 )
 from ..dynamodb.limits import MAX_COLLECTION_BYTES, TOKEN_LIFETIME_S
+from ..dynamodb.throttles import ThrottledError
 from ..dynamodb.values import encode_item
 from .batch import Batch, ItemId, Token
 from .mutations import Mutation
@@ -45,7 +47,24 @@ class LocalWrite(Mutation[Effect]):
         return max(self.action.size, len(self.action.image.json or self.key))
 
     def apply(self, batch: Batch) -> Effect:
-        return self.carry_out(batch, self.decide(batch))
+        try:
+            new = self.decide(batch)
+        except DynamoDBError as failure:
+            raise (failure.status == 400 and self.pay(batch, None)) or failure from None
+        if refusal := self.pay(batch, new):
+            raise refusal
+        return self.carry_out(batch, new)
+
+    def costs(self, batch: Batch, new: Image | None, rate: float = CONSISTENT) -> list[Cost]:
+        """A write that is not made still costs what its item would, but nothing in an index."""
+        old = batch.image(self.item_id)
+        if new is None:
+            old = new = max(old, self.action.image, key=lambda image: image.size)
+        place = self.item_id.partition_hash, self.key
+        return write_costs(self.table.definition, *place, (old, new), rate)
+
+    def pay(self, batch: Batch, new: Image | None) -> ThrottledError | None:
+        return batch.tab and batch.tab.take(self.table, self.costs(batch, new))
 
     def decide(self, batch: Batch) -> Image | None:
         """What to write, if anything. It changes nothing, so a transaction can still refuse."""
@@ -65,7 +84,7 @@ class LocalWrite(Mutation[Effect]):
 
 
 class Committed(NamedTuple):
-    effects: list[Effect]
+    effects: list[Effect | None]  # none for a write that was throttled
     is_replay: bool = False  # of a token that was used before; nothing was written
 
 
@@ -86,7 +105,11 @@ class BatchWrite(Mutation[Committed]):
 
     def apply(self, batch: Batch) -> Committed:
         decisions = [(write, write.decide(batch)) for write in self.writes]
-        return Committed([write.carry_out(batch, new) for write, new in decisions])
+        refusals = [write.pay(batch, new) for write, new in decisions]
+        if all(refusals) and (first := refusals[0]):
+            raise first
+        done = zip(decisions, refusals, strict=True)
+        return Committed([None if no else write.carry_out(batch, new) for (write, new), no in done])
 
 
 @dataclass(slots=True)
@@ -108,6 +131,7 @@ class Transaction(BatchWrite):
                     "The request uses the same client token as a previous, "
                     "but non-identical request"
                 )
+            self._pay(batch, [(write.table, [_replay_cost(batch, write)]) for write in self.writes])
             return Committed([write.carry_out(batch, None) for write in self.writes], True)
         decisions = self._decide(batch)
         if self.token:
@@ -122,10 +146,21 @@ class Transaction(BatchWrite):
                 decisions.append((write, write.decide(batch)))
                 failures.append(None)
             except DynamoDBError as failure:
+                decisions.append((write, None))
                 failures.append(failure)
+        self._pay(batch, [(it.table, it.costs(batch, new, TRANSACTIONAL)) for it, new in decisions])
         if any(failures):
             raise TransactionCanceledError(failures)
         return decisions
+
+    def _pay(self, batch: Batch, parts: list[tuple[Table, list[Cost]]]) -> None:
+        if batch.tab and any(refusals := batch.tab.take_together(parts)):
+            raise TransactionCanceledError(refusals)
+
+
+def _replay_cost(batch: Batch, write: LocalWrite) -> Cost:
+    size = batch.image(write.item_id).size
+    return read_cost(write.item_id.partition_hash, write.key, size, TRANSACTIONAL)
 
 
 class Found(NamedTuple):

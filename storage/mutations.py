@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+from ..dynamodb.actions import Image
+from ..dynamodb.capacity import write_costs
 from .batch import Batch, ItemId, Outcome, Way
 from .tables import ShardId, Table, region_of
 from .versions import Positions, StoredItem, Write, highest
@@ -61,7 +63,8 @@ class _FromPeer(Mutation[Result_co]):
 
 class RunResult(NamedTuple):
     outcomes: list[Outcome]
-    is_held: bool = False  # whether a fault holds the next write, rather than a gap
+    is_held: bool = False  # whether the next write must wait, rather than follows a gap
+    is_throttled: bool = False  # whether it waits for capacity, rather than for a fault
 
 
 @dataclass(slots=True)
@@ -100,11 +103,20 @@ class ApplyRun(_FromPeer[RunResult]):
                 break
             if may_hold and conditions.due_us(origin, name, write, committed_at_us) > batch.now_us:
                 return RunResult(outcomes, is_held=True)
+            if not self._is_paid_for(batch, item_id, write):
+                return RunResult(outcomes, is_held=True, is_throttled=True)
             shard.checkpoints[self.source] = write.number
             shard.marks[self.source] = write.timestamp_us
             batch.count(shard, origin, self.way)
             outcomes.append(batch.receive(self.table, item_id, write, traceparent))
         return RunResult(outcomes)
+
+    def _is_paid_for(self, batch: Batch, item_id: ItemId, write: Write) -> bool:
+        if batch.tab is None or self.is_stepped:
+            return True
+        images = batch.image(item_id), Image(write.image, write.size)
+        costs = write_costs(self.table.definition, item_id.partition_hash, write.key, images)
+        return batch.tab.take(self.table, costs) is None
 
 
 @dataclass(slots=True)

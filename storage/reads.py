@@ -38,6 +38,7 @@ class Row(NamedTuple):
     image: bytes
     size: int
     entry_size: int  # less than `size` if the image holds more than the index projects
+    partition_hash: bytes
 
 
 class Page(NamedTuple):
@@ -80,7 +81,7 @@ class Reader:
             while True:
                 wanted = min(limit - len(rows), MAX_ROWS_PER_FETCH)
                 fetched = await self._fetch(table, read, span, wanted, room_bytes)
-                rows += [Row(row["image"], row["size"], row["entry_size"]) for row in fetched]
+                rows += [Row._make(row[1:5]) for row in fetched]
                 room_bytes -= sum(row["size"] for row in fetched)
                 if len(rows) == limit or room_bytes <= 0:
                     return Page(rows, is_full=True)

@@ -17,6 +17,7 @@ Versions = dict[str, tuple[int, str]]
 _NEVER = (0, "")
 _INDEX = "index/"
 _PROTECTED = "protected/"
+_MAPS = ("scaling", "read_units", "throttling")  # each of their entries is a setting
 
 
 class Settings(Struct, frozen=True):
@@ -53,6 +54,9 @@ def merge_settings(ours: Settings, theirs: Settings) -> Settings:
     fields = {name: present[name] for name in TableDefinition.__struct_fields__ if name in present}
     indexes = tuple(value for name, value in present.items() if name.startswith(_INDEX))
     protected = (name.removeprefix(_PROTECTED) for name in present if name.startswith(_PROTECTED))
+    for field in _MAPS:
+        named = ((*name.partition("/"), value) for name, value in present.items())
+        fields[field] = {key: value for first, _, key, value in named if first == field}
     definition = TableDefinition(**fields, indexes=indexes)
     return Settings(definition, frozenset(protected), versions)
 
@@ -73,4 +77,6 @@ def _remove_clashing_indexes(values: dict[str, Any], versions: Versions) -> None
 def _flatten(settings: Settings) -> dict[str, Any]:
     values = asdict(settings.definition)
     values |= {_INDEX + index.name: index for index in values.pop("indexes")}
+    for field in _MAPS:
+        values |= {f"{field}/{key}": value for key, value in values.pop(field).items()}
     return values | {_PROTECTED + replica: True for replica in settings.protected}

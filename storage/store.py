@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 
+from .capacity.ledger import Ledger
 from .catalog import Catalog
 from .committer import Committer
 from .database import Database
@@ -33,7 +34,8 @@ class Store:
         self.signals = Signals(database)
         self.catalog = Catalog(database, self.signals, clock_us)
         self.faults = Faults(region, database, self.signals, clock_us)
-        self.committer = Committer(database, self.signals, self.faults, clock_us)
+        self.ledger = Ledger(region, database, clock_us)
+        self.committer = Committer(database, self.signals, self.faults, self.ledger, clock_us)
         self.reader = Reader(database)
         self.recorder = Recorder(database)
         self.past: Past | None = None
@@ -42,6 +44,7 @@ class Store:
         """Also after the connection was lost: the database may be an older or an empty one."""
         await _prepare(self.database, self.cluster_id, self.region)
         await self.catalog.reload()
+        self.ledger.forget()
         await self.faults.refresh()
 
 

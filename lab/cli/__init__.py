@@ -12,7 +12,7 @@ import typer
 from ...regions.errors import SetupError
 from ..cluster import WaitTimeoutError
 from ..connection import ClusterError
-from . import conflicts, faults, files, replicas, servers
+from . import capacity, conflicts, faults, files, replicas, servers
 from .common import CANNOT_RUN, DOES_NOT_HOLD, PLAIN
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     **PLAIN,
 )
-for module in (servers, replicas, faults, conflicts, files):
+for module in (servers, replicas, faults, conflicts, capacity, files):
     app.add_typer(module.app)
 
 

@@ -30,6 +30,7 @@ Endpoint = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 TableName = Annotated[str | None, option("NAME", "Only this table.")]
+Table = Annotated[str, typer.Argument(metavar="TABLE")]
 Region = Annotated[str, typer.Argument(metavar="REGION")]
 
 

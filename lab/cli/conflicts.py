@@ -10,11 +10,10 @@ from .. import display
 from ..cluster import Cluster
 from ..connection import DEFAULT_ENDPOINT
 from ..waterfall import show_trace
-from .common import AsJson, Endpoint, TableName, answer, option
+from .common import AsJson, Endpoint, Table, TableName, answer, option
 
 app = typer.Typer()
 
-Table = Annotated[str, typer.Argument(metavar="TABLE")]
 PartitionKey = Annotated[str, typer.Argument(metavar="PARTITION_KEY")]
 SortKey = Annotated[str | None, typer.Argument(metavar="[SORT_KEY]")]
 

@@ -53,6 +53,12 @@ def up(
     stale_reads: Annotated[
         str | None, option("DURATION", "How stale eventually consistent reads are, such as 50ms.")
     ] = None,
+    throttle: Annotated[
+        bool, typer.Option("--throttle", help="Enforce every table's capacity.")
+    ] = False,
+    throttle_speed: Annotated[
+        float | None, option("NUMBER", "How much faster burst and controllers run, up to 60.")
+    ] = None,
 ) -> None:
     """Run a cluster on this machine, until Ctrl-C."""
     interrupt_on_signals()
@@ -64,7 +70,7 @@ def up(
         start_logging("up", "text")
         names = None if regions is None else [name.strip() for name in regions.split(",")]
         servers = (names, host, port, data_dir, transport, postgres, kafka)
-        run_in_foreground(Options(*servers, lag, stale_reads))
+        run_in_foreground(Options(*servers, lag, stale_reads, throttle, throttle_speed))
 
 
 @app.command()

@@ -182,7 +182,9 @@ def _config(
     sections = [
         "# Written by `globaltables up` at each start.\n"
         + settings(cluster_id=memory.cluster_id, transport=memory.transport)
-        + settings(lag=options.lag, stale_reads=options.stale_reads),
+        + settings(lag=options.lag, stale_reads=options.stale_reads)
+        + settings(throttle="true" if options.throttle else None)
+        + settings(throttle_speed=options.throttle_speed),
         "[gateway]\n" + settings(listen=gateway),
     ]
     sections += (

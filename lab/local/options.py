@@ -25,6 +25,8 @@ class Options:
     kafka: str | None = None
     lag: str | None = None
     stale_reads: str | None = None
+    throttle: bool = False
+    throttle_speed: float | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # for the regions' processes
 
     def __post_init__(self) -> None:
@@ -45,6 +47,8 @@ class Options:
             parse_option("--lag", self.lag, settings.parse_lag)
         if self.stale_reads is not None:
             parse_option("--stale-reads", self.stale_reads, settings.parse_staleness)
+        if self.throttle_speed is not None:
+            parse_option("--throttle-speed", str(self.throttle_speed), settings.parse_speed)
         if self.postgres is not None:
             parse_option("--postgres", self.postgres, settings.parse_dsn)
         if self.kafka is not None:

@@ -8,6 +8,7 @@ from ...replicator.peers import Peers
 from ..browsers import BrowserGuard
 from ..config import Config
 from ..routes import JsonRoute, json_response
+from .capacity import CapacityRoutes
 from .conflicts import ConflictRoutes
 from .faults import FaultRoutes
 from .openapi import openapi_document
@@ -22,6 +23,7 @@ def admin_routes(config: Config, peers: Peers) -> list[Route]:
         FaultRoutes(peers),
         ConflictRoutes(peers, config.jaeger_url),
     )
+    capacity = CapacityRoutes(peers, config.throttling.speed)
     described = [
         JsonRoute("GET", f"{PREFIX}/status", replicas.status),
         JsonRoute("POST", f"{PREFIX}/wait", replicas.wait),
@@ -41,6 +43,8 @@ def admin_routes(config: Config, peers: Peers) -> list[Route]:
         JsonRoute("GET", f"{PREFIX}/conflicts", conflicts.conflicts),
         JsonRoute("GET", f"{PREFIX}/history", conflicts.history),
         JsonRoute("GET", f"{PREFIX}/trace", conflicts.trace),
+        JsonRoute("GET", f"{PREFIX}/capacity", capacity.capacity),
+        JsonRoute("POST", f"{PREFIX}/throttle", capacity.throttle),
     ]
 
     guard = BrowserGuard(config)

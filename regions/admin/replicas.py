@@ -76,4 +76,7 @@ class ReplicaRoutes:
 
 async def status_of(config: Config, peers: Peers, found: survey.Survey) -> ClusterStatus:
     status = await survey.cluster_status(peers, found, config.cluster_id, config.transport)
+    status = replace(
+        status, throttle=config.throttling.enforced, throttle_speed=config.throttling.speed
+    )
     return replace(status, lag_s=config.lag_s, stale_reads_s=config.stale_reads_s)

@@ -1,7 +1,19 @@
 """The operations that a region serves, by service, each with the parameters that it honours."""
 
 from ...dynamodb.shapes import Service
-from . import account, batches, items, pages, statements, streams, tables, tags, transactions
+from . import (
+    account,
+    batches,
+    items,
+    pages,
+    replica_scaling,
+    scaling,
+    statements,
+    streams,
+    tables,
+    tags,
+    transactions,
+)
 from .call import Operation
 
 _SUBSTITUTIONS = ("ExpressionAttributeNames", "ExpressionAttributeValues")
@@ -42,6 +54,12 @@ _DYNAMODB = {
     "DescribeTimeToLive": Operation(tables.describe_time_to_live, "TableName"),
     "UpdateTimeToLive": Operation(
         tables.update_time_to_live, "TableName", "TimeToLiveSpecification"
+    ),
+    "DescribeTableReplicaAutoScaling": Operation(replica_scaling.describe_scaling, "TableName"),
+    "UpdateTableReplicaAutoScaling": Operation(
+        replica_scaling.update_scaling,
+        *("TableName", "ProvisionedWriteCapacityAutoScalingUpdate"),
+        *("GlobalSecondaryIndexUpdates", "ReplicaUpdates"),
     ),
     "TagResource": Operation(tags.tag_resource, "ResourceArn", "Tags"),
     "UntagResource": Operation(tags.untag_resource, "ResourceArn", "TagKeys"),
@@ -102,8 +120,29 @@ _STREAMS = {
     ),
     "GetRecords": Operation(streams.get_records, "ShardIterator", "Limit"),
 }
+_TARGET = ("ServiceNamespace", "ResourceId", "ScalableDimension")
+_LISTING = ("MaxResults", "NextToken")
+_AUTO_SCALING = {
+    "RegisterScalableTarget": Operation(
+        scaling.register_target, *_TARGET, "MinCapacity", "MaxCapacity", "RoleARN", "SuspendedState"
+    ),
+    "DeregisterScalableTarget": Operation(scaling.deregister_target, *_TARGET),
+    "DescribeScalableTargets": Operation(
+        scaling.describe_targets, "ServiceNamespace", "ResourceIds", "ScalableDimension", *_LISTING
+    ),
+    "PutScalingPolicy": Operation(
+        scaling.put_policy,
+        *(*_TARGET, "PolicyName", "PolicyType", "TargetTrackingScalingPolicyConfiguration"),
+    ),
+    "DeleteScalingPolicy": Operation(scaling.delete_policy, *_TARGET, "PolicyName"),
+    "DescribeScalingPolicies": Operation(
+        scaling.describe_policies, *_TARGET, "PolicyNames", *_LISTING
+    ),
+    "DescribeScalingActivities": Operation(scaling.describe_activities, *_TARGET, *_LISTING),
+}
 
 OPERATIONS: dict[Service, dict[str, Operation]] = {
     "dynamodb": _DYNAMODB,
     "dynamodbstreams": _STREAMS,
+    "application-autoscaling": _AUTO_SCALING,
 }

@@ -1,15 +1,16 @@
 """BatchGetItem and BatchWriteItem."""
 
-from collections.abc import Awaitable
+from itertools import chain, repeat
 from typing import Any
 
-from ...dynamodb.actions import Action, Image, refuse_repeats
-from ...dynamodb.capacity import CONSISTENT, Meter, read_rate
+from ...dynamodb.actions import Action, Effect, Image, refuse_repeats
+from ...dynamodb.capacity import CONSISTENT, Meter, read_cost, read_rate
 from ...dynamodb.errors import ValidationError
 from ...dynamodb.keys import key_mismatch
 from ...dynamodb.limits import MAX_BATCH_GET_BYTES, MAX_BATCH_GET_KEYS, MAX_BATCH_WRITES
 from ...dynamodb.shapes import Request, bare_violation, raise_violations, show
 from ...dynamodb.tables import parse_table_name
+from ...dynamodb.throttles import ThrottledError
 from ...storage.batch import ItemId
 from ...storage.batcher import BatchTooLargeError
 from ...storage.local_writes import BatchWrite, Committed, LocalWrite
@@ -39,7 +40,7 @@ def check_write_counts(request: Request) -> None:
 
 
 async def batch_get_item(call: Call) -> Response:
-    """What does not fit in one response is returned as unprocessed."""
+    """What is throttled, or does not fit in one response, is returned as unprocessed."""
     entries: dict[str, Request] = call.request["RequestItems"]
     names = {label: parse_table_name(label, call.store.region) for label in entries}
     projections = await call.parsing(
@@ -49,32 +50,42 @@ async def batch_get_item(call: Call) -> Response:
     if len(wanted) > MAX_BATCH_GET_KEYS:
         raise ValidationError("Too many items requested for the BatchGetItem call")
 
-    def read() -> Awaitable[list[Image]]:
+    async def read() -> list[Image | None]:
         tables = {label: call.serving(name) for label, name in names.items()}
         keys = [
             (tables[label], tables[label].definition.keys.parse_key(key)) for label, key in wanted
         ]
         refuse_repeats([ItemId.of(*each) for each in keys], in_transaction=False)
-        return call.reader(*entries.values()).get_together(keys, MAX_BATCH_GET_BYTES)
+        images = await call.reader(*entries.values()).get_together(keys, MAX_BATCH_GET_BYTES)
+        refusals = []
+        for (label, key), (table, located), image in zip(wanted, keys, images, strict=False):
+            cost = read_cost(located.partition_hash, key, image.size, read_rate(entries[label]))
+            refusals.append(await call.store.ledger.take(table, [cost]))
+        if refusals and all(refusals):
+            raise refusals[0]
+        return [None if no else image for image, no in zip(images, refusals, strict=True)]
 
     images = await call.store.catalog.retrying(read)
     meter = Meter(call.request)
     responses: dict[str, list[Any]] = {label: [] for label in entries}
-    for (label, _), image in zip(wanted, images, strict=False):
+    unprocessed: dict[str, Request] = {}
+    for (label, key), image in zip(wanted, chain(images, repeat(None)), strict=False):
+        if image is None:
+            unprocessed.setdefault(label, {**entries[label], "Keys": []})["Keys"].append(key)
+            continue
         meter.read(label, image.size, read_rate(entries[label]))
         if image.json:
             responses[label].append(shown(image.json, projections[label]))
-    unprocessed: dict[str, Request] = {}
-    for label, key in wanted[len(images) :]:
-        unprocessed.setdefault(label, {**entries[label], "Keys": []})["Keys"].append(key)
     return {"Responses": responses, "UnprocessedKeys": unprocessed, **meter.for_each_table()}
 
 
 async def batch_write_item(call: Call) -> Response:
     actions: list[Action] = []
+    given: list[tuple[str, Request]] = []
     for label, entries in call.request["RequestItems"].items():
         name = parse_table_name(label, call.store.region)
         actions += [_action(name, entry) for entry in entries]
+        given += ((label, entry) for entry in entries)
     if len(actions) > MAX_BATCH_WRITES:
         raise ValidationError("Too many items requested for the BatchWriteItem call")
 
@@ -87,9 +98,29 @@ async def batch_write_item(call: Call) -> Response:
     try:
         writes, committed = await call.store.catalog.retrying(commit)
     except BatchTooLargeError:  # the items that it replaces are huge
-        done = [await perform(call, each.table_name, lambda _, it=each: it) for each in actions]
-        writes, committed = [write for write, _ in done], Committed([effect for _, effect in done])
-    return {"UnprocessedItems": {}, **report_writes(call.request, writes, committed, CONSISTENT)}
+        writes, committed = await _one_by_one(call, actions)
+    unprocessed: dict[str, list[Request]] = {}
+    for (label, entry), effect in zip(given, committed.effects, strict=True):
+        if effect is None:
+            unprocessed.setdefault(label, []).append(entry)
+    reports = report_writes(call.request, writes, committed, CONSISTENT)
+    return {"UnprocessedItems": unprocessed, **reports}
+
+
+async def _one_by_one(call: Call, actions: list[Action]) -> tuple[list[LocalWrite], Committed]:
+    """All that follow a throttled one are left unprocessed."""
+    writes: list[LocalWrite] = []
+    effects: list[Effect | None] = [None] * len(actions)
+    try:
+        for position, action in enumerate(actions):
+            write, effects[position] = await perform(
+                call, action.table_name, lambda _, it=action: it
+            )
+            writes.append(write)
+    except ThrottledError:
+        if not writes:
+            raise
+    return writes, Committed(effects)
 
 
 def _request_items(request: Request, operation: str) -> Request:

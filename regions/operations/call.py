@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ...dynamodb.actions import Action
+from ...dynamodb.actions import Action, Image
+from ...dynamodb.capacity import read_cost, read_rate
 from ...dynamodb.errors import ResourceNotFoundError
 from ...dynamodb.shapes import Request, Service, check_request, refuse_other_members
 from ...dynamodb.tables import parse_table_name
+from ...dynamodb.values import Item
 from ...replicator.membership import Membership
 from ...storage.local_writes import LocalWrite
 from ...storage.reads import Reader
@@ -45,6 +47,15 @@ class Call:
     def write(self, table: Table, action: Action) -> LocalWrite:
         self.write_count += 1
         return LocalWrite.of(table, action, self.traceparent)
+
+    async def get(self, table: Table, key: Item, request: Request) -> Image:
+        """A read is admitted once it is done, because only then is its cost known."""
+        located = table.definition.keys.parse_key(key)
+        image = await self.reader(request).get(table, located)
+        cost = read_cost(located.partition_hash, key, image.size, read_rate(request))
+        if refusal := await self.store.ledger.take(table, (cost,)):
+            raise refusal
+        return image
 
     async def parsing(self, parse: Callable[[], Result]) -> Result:
         """Many long expressions take seconds to parse, and other requests must not wait."""

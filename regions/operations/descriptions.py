@@ -3,15 +3,17 @@
 import uuid
 from collections.abc import Mapping, Sequence
 
-from ...dynamodb.indexes import Capacity, Index, Throughput
+from ...dynamodb.indexes import WARM_ON_DEMAND, Index, Throughput
 from ...dynamodb.keys import KeyAttribute
+from ...dynamodb.provisioning import TABLE
+from ...dynamodb.scaling import throughput_in
 from ...dynamodb.tables import ACCOUNT_ID, table_arn
 from ...storage.catalog import Totals
 from ...storage.tables import ROLLED_BACK, State, Table, region_of
 from ...streams.names import stream_arn, stream_label
 from .call import Response
 
-_STATUS = {
+STATUS = {
     State.JOINING: "CREATING",
     State.ACTIVE: "ACTIVE",
     State.LEAVING: "DELETING",
@@ -19,7 +21,6 @@ _STATUS = {
     State.LEFT: "DELETING",
     State.EVICTED: "DELETING",
 }
-_WARM_ON_DEMAND = Throughput(12_000, 4_000)
 
 
 def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
@@ -31,7 +32,7 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
         "TableName": table.name,
         "TableArn": table_arn(region_of(table.replica), table.name),
         "TableId": str(uuid.uuid5(uuid.NAMESPACE_OID, table.replica)),  # regional, as on AWS
-        "TableStatus": "UPDATING" if is_updating else _STATUS[table.state],
+        "TableStatus": "UPDATING" if is_updating else STATUS[table.state],
         "CreationDateTime": table.created_at_us // 1000 / 1000,
         "KeySchema": key_schema(keys[:1], keys[1:]),
         "AttributeDefinitions": [
@@ -41,7 +42,7 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
         "ItemCount": item_count,
         "TableSizeBytes": size_bytes,
         "DeletionProtectionEnabled": table.replica in table.protected,
-        **_capacity(definition.throughput, definition.capacity, "ACTIVE"),
+        **_capacity(table, TABLE, "ACTIVE"),
         **_stream(table),
         **_options(table),
     }
@@ -72,7 +73,7 @@ def key_schema(partition: Sequence[KeyAttribute], sort: Sequence[KeyAttribute]) 
 
 def _replica(table: Table, replica: str, state: State) -> Response:
     region = region_of(replica)
-    description = {"RegionName": region, "ReplicaStatus": _STATUS[state]}
+    description = {"RegionName": region, "ReplicaStatus": STATUS[state]}
     if state is State.ROLLED_BACK:
         description |= {"ReplicaStatus": "REGION_DISABLED", "ReplicaStatusDescription": ROLLED_BACK}
     return {**description, "ReplicaArn": table_arn(region, table.name)}
@@ -93,12 +94,14 @@ def _index(table: Table, index: Index, totals: Mapping[int | None, Totals]) -> R
     if index.is_local:
         return description
     status = "ACTIVE" if state.is_built else "CREATING"
-    description |= {"IndexStatus": status, **_capacity(index.throughput, index.capacity, status)}
+    description |= {"IndexStatus": status, **_capacity(table, index.name, status)}
     return description if state.is_built else {**description, "Backfilling": True}
 
 
-def _capacity(throughput: Throughput | None, capacity: Capacity, status: str) -> Response:
-    provisioned, warm = throughput or Throughput(0, 0), throughput or _WARM_ON_DEMAND
+def _capacity(table: Table, name: str, status: str) -> Response:
+    throughput = throughput_in(table.definition, region_of(table.replica), name)
+    capacity = table.definition.resources[name].capacity
+    provisioned, warm = throughput or Throughput(0, 0), throughput or WARM_ON_DEMAND
     maximum = capacity.on_demand_maximum
     return {
         "ProvisionedThroughput": {

@@ -34,10 +34,10 @@ async def get_item(call: Call) -> Response:
 
     def read() -> Awaitable[Image]:
         table = call.serving(call.table_name)
-        key = table.definition.keys.parse_key(call.request["Key"])
         if projection:
+            table.definition.keys.parse_key(call.request["Key"])  # its faults come first
             table.definition.refuse_paths_into_keys(projection.paths)
-        return call.reader(call.request).get(table, key)
+        return call.get(table, call.request["Key"], call.request)
 
     image = await call.store.catalog.retrying(read)
     meter = Meter(call.request)

@@ -1,14 +1,16 @@
 """Query and Scan."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Raw
 
-from ...dynamodb.capacity import Meter, read_rate
+from ...dynamodb.capacity import Cost, Meter, read_rate, read_units
 from ...dynamodb.errors import ValidationError
 from ...dynamodb.expressions.conditions import holds
 from ...dynamodb.paging import plan_query, plan_scan
+from ...dynamodb.provisioning import TABLE
 from ...dynamodb.reads import PagedRead
 from ...dynamodb.shapes import Request, bare_violation, raise_violations
 from ...dynamodb.tables import TableDefinition
@@ -46,7 +48,11 @@ async def read_page(
             raise ValidationError(
                 f"Cannot read from backfilling global secondary index: {index.name}"
             )
-        return read, await call.reader(call.request).page(table, read)
+        page = await call.reader(call.request).page(table, read)
+        costs = _costs(read, page.rows, read_rate(call.request))
+        if refusal := await call.store.ledger.take(table, costs):
+            raise refusal
+        return read, page
 
     read, (rows, is_full) = await call.store.catalog.retrying(attempt)
     if meter.is_on:
@@ -56,6 +62,26 @@ async def read_page(
             meter.read(table_name, row.size, rate)
     last_key = read.source.last_key(decode_item(rows[-1].image)) if is_full else None
     return Found(_kept(read, rows), len(rows), last_key)
+
+
+def _costs(read: PagedRead, rows: list[Row], rate: float) -> list[Cost]:
+    """A page's units are shared among the keys that it has read, by their sizes."""
+    if not read.spans:
+        return []
+    index, first = read.source.index, read.spans[0]
+    name = index.name if index and not index.is_local else TABLE
+    size = sum(row.entry_size for row in rows)
+    fetches = sum(read_units(row.size) for row in rows) if read.needs_whole_items else 0
+    units = (read_units(size) + fetches) * rate
+    if first.is_one_partition and len(read.spans) == 1:
+        key = read.partition_key or (rows[0].image if rows else None)
+        return [Cost(name, "Read", first.start.partition_hash, units, key, len(rows) or 1)]
+    sizes: Counter[bytes] = Counter()
+    for row in rows:
+        sizes[row.partition_hash[:1].ljust(4, b"\x80")] += row.entry_size
+    shares = {place: its / size for place, its in sizes.items()}
+    shares = shares or {first.start.partition_hash.ljust(4, b"\0"): 1}
+    return [Cost(name, "Read", place, units * share, items=0) for place, share in shares.items()]
 
 
 def _kept(read: PagedRead, rows: list[Row]) -> list[Item | Raw]:

@@ -31,7 +31,9 @@ def report_writes(
     if not meter.is_on and request.get("ReturnItemCollectionMetrics") != "SIZE":
         return {}
     collections: dict[str, dict[bytes, Response]] = {}
-    for write, effect in zip(writes, committed.effects, strict=True):
+    for write, effect in zip(writes, committed.effects, strict=False):
+        if effect is None:
+            continue
         table = write.table
         if committed.is_replay:
             meter.read(table.name, effect.old.size, TRANSACTIONAL)

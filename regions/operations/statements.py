@@ -157,7 +157,7 @@ async def _select_one(
     def read() -> Awaitable[Image]:
         table = call.serving(statement.table_name)
         key = _key(statement, "BatchExecuteStatement", table.definition)
-        return call.reader(request).get(table, table.definition.keys.parse_key(key))
+        return call.get(table, key, request)
 
     image = await call.store.catalog.retrying(read)
     meter.read(statement.table_name, image.size, read_rate(request))

@@ -12,7 +12,7 @@ from ...dynamodb.shapes import Request, refuse_other_members
 from ...dynamodb.table_updates import updated, with_time_to_live
 from ...dynamodb.tags import with_tags
 from ...storage.settings import Settings
-from ...storage.tables import State, Table, new_replica_id
+from ...storage.tables import State, Table, new_replica_id, region_of
 from .call import Call, Response
 from .descriptions import describe
 
@@ -80,6 +80,7 @@ async def update_table(call: Call) -> Response:
         table = await change(table, region)
     else:
         await membership.settled(table)
+        await call.store.ledger.standing(table)  # its partitions outlast a cut in capacity
         table = await _configure(call, lambda current: _updated(current, request))
     totals = await call.store.catalog.totals(table)
     await call.membership.wait_briefly(table)
@@ -130,7 +131,8 @@ def _updated(table: Table, request: Request) -> Table:
         if not is_global:
             raise invalid_parameter(f"Table {table.name} is not a global table")
         return replace(table, disassociation="protected" if is_protected else "allowed")
-    definition = updated(table.definition, request, table.unbuilt_indexes, is_global=is_global)
+    region, unbuilt = region_of(table.replica), table.unbuilt_indexes
+    definition = updated(table.definition, request, region, unbuilt, is_global=is_global)
     protected = table.protected - {table.replica}
     if request.get("DeletionProtectionEnabled", table.replica in table.protected):
         protected |= {table.replica}

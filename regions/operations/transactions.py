@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ...dynamodb.actions import Action, Image, Kind, refuse_repeats
-from ...dynamodb.capacity import TRANSACTIONAL, Meter
+from ...dynamodb.capacity import TRANSACTIONAL, Meter, read_cost
 from ...dynamodb.digests import digest_of
 from ...dynamodb.errors import EmptyKeyError, TransactionCanceledError, ValidationError
 from ...dynamodb.keys import Key
@@ -89,13 +89,23 @@ async def write_together(call: Call, parts: list[Part], parameter: str) -> Respo
 async def read_together(call: Call, parts: list[Part]) -> tuple[list[Image], Response]:
     """Each part plans a key. Gives the items, and the report of their cost."""
 
-    def locate(table: Table, key: Item) -> tuple[Table, Key]:
-        return table, table.definition.keys.parse_key(key)
+    def locate(table: Table, key: Item) -> tuple[Table, Key, Item]:
+        return table, table.definition.keys.parse_key(key), key
 
-    def read() -> Awaitable[list[Image]]:
-        wanted = _locate_each(call, parts, locate)
+    async def read() -> list[Image]:
+        located = _locate_each(call, parts, locate)
+        wanted = [(table, key) for table, key, _ in located]
         refuse_repeats([ItemId.of(*each) for each in wanted], in_transaction=True)
-        return call.store.reader.get_together(wanted, MAX_TRANSACTION_BYTES)
+        images = await call.store.reader.get_together(wanted, MAX_TRANSACTION_BYTES)
+        costs = [
+            (table, [read_cost(key.partition_hash, given, image.size, TRANSACTIONAL)])
+            for (table, key, given), image in zip(located, images, strict=False)
+        ]
+        if len(costs) == len(parts) and any(
+            refusals := await call.store.ledger.take_together(costs)
+        ):
+            raise TransactionCanceledError(refusals)
+        return images
 
     images = await _retrying(call, len(parts), read)
     if len(images) < len(parts):

@@ -41,6 +41,12 @@ WITH counters AS (
     DELETE FROM link_counters WHERE local_id = $1
 ), timings AS (
     DELETE FROM histograms WHERE local_id = $1
+), buckets AS (
+    DELETE FROM capacity WHERE local_id = $1
+), periods AS (
+    DELETE FROM capacity_periods WHERE local_id = $1
+), activities AS (
+    DELETE FROM scaling_activities WHERE local_id = $1
 ), heard AS (
     DELETE FROM receipts WHERE local_id = $1
 ), copying AS (
@@ -63,6 +69,7 @@ WITH deleted AS (
 SELECT EXISTS (TABLE deleted);
 
 -- name: forget_index
+WITH periods AS (DELETE FROM capacity_periods WHERE (local_id, index_id) = ($1, $2))
 DELETE FROM index_totals WHERE (local_id, index_id) = ($1, $2);
 
 -- name: some_tokens

@@ -20,9 +20,9 @@ from support.running import (
     table_request,
     values,
 )
+from support.stores import TARGETS
 
 DAMAGED_COPIES = 90
-TARGETS = {"dynamodb": "DynamoDB", "dynamodbstreams": "DynamoDBStreams"}
 ODDITIES = [
     *(None, -1, 0, 2**31, 2**70, 1.5, 1e308, True, False),
     *("", "\0", "😀", "\ud800", "'; DROP TABLE items; --", "1e999999999999", "x" * 5000),
@@ -62,11 +62,13 @@ def sound_requests(table, arn, stream_arn, shard_id, iterator):
     added = {"GlobalSecondaryIndexUpdates": [{"Create": index("by-h", "h")}]}
     shard = {"StreamArn": stream_arn, "ShardId": shard_id}
     return {
+        **scaling_requests(),
         "CreateTable": [
             table_request(
                 "made", "S", "N", {"g": "S"}, **indexes, **options, **stream(), Tags=tags
             ),
             table_request("provisioned", BillingMode="PROVISIONED", **units),
+            table_request("scaled", BillingMode="PROVISIONED", **units),
         ],
         "DescribeTable": [on],
         "ListTables": [{"ExclusiveStartTableName": "aaa", "Limit": 1}],
@@ -135,6 +137,44 @@ def sound_requests(table, arn, stream_arn, shard_id, iterator):
     }
 
 
+def scaling_requests():
+    listing = {"ServiceNamespace": "dynamodb", "MaxResults": 1, "NextToken": "0"}
+    reads, writes = (
+        {
+            "ServiceNamespace": "dynamodb",
+            "ResourceId": "table/scaled",
+            "ScalableDimension": f"dynamodb:table:{access}CapacityUnits",
+        }
+        for access in ("Read", "Write")
+    )
+    bounds = {"MinCapacity": 2, "MaxCapacity": 9, "RoleARN": "role"}
+    bounds |= {"SuspendedState": {"DynamicScalingInSuspended": True}}
+    tracking = {"TargetValue": 70, "ScaleInCooldown": 1, "DisableScaleIn": False}
+    metric = {"PredefinedMetricType": "DynamoDBReadCapacityUtilization"}
+    policy = {"PolicyName": "p", "PolicyType": "TargetTrackingScaling"}
+    policy["TargetTrackingScalingPolicyConfiguration"] = {
+        **tracking,
+        "PredefinedMetricSpecification": metric,
+    }
+    update = {"MinimumUnits": 1, "MaximumUnits": 9}
+    update["ScalingPolicyUpdate"] = {"TargetTrackingScalingPolicyConfiguration": tracking}
+    replica = {"RegionName": US, "ReplicaProvisionedReadCapacityAutoScalingUpdate": update}
+    return {
+        "DescribeTableReplicaAutoScaling": [{"TableName": "global"}],
+        "UpdateTableReplicaAutoScaling": [
+            {"TableName": "global", "ProvisionedWriteCapacityAutoScalingUpdate": update},
+            {"TableName": "global", "ReplicaUpdates": [replica]},
+        ],
+        "RegisterScalableTarget": [{**each, **bounds} for each in (reads, writes)],
+        "DeregisterScalableTarget": [writes],
+        "DescribeScalableTargets": [{**listing, "ResourceIds": ["table/scaled"]}],
+        "PutScalingPolicy": [{**reads, **policy}],
+        "DeleteScalingPolicy": [{**reads, "PolicyName": "p"}],
+        "DescribeScalingPolicies": [{**reads, **listing, "PolicyNames": ["p"]}],
+        "DescribeScalingActivities": [{**reads, **listing}],
+    }
+
+
 def keys_of(part):
     if isinstance(part, list):
         return list(range(len(part)))
@@ -169,6 +209,7 @@ def damaged(request, members, chance):
 def test_no_request_gives_a_server_error(direct):
     by_g = {"GlobalSecondaryIndexes": [index("by-g", "g")]}
     table = direct.local_table(sort="N", attributes={"g": "S"}, **by_g, **stream())
+    direct.global_table(name="global")
     described = direct.describe(US, table)
     stream_arn = described["LatestStreamArn"]
     shard_id = direct.shards(US, stream_arn)[3]["ShardId"]

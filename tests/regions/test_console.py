@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support import AP, EU, US, servers
-from support.running import item
-from support.waiting import PATIENCE_S
+from support.running import item, provisioned, refused
+from support.waiting import PATIENCE_S, eventually
 
 pytestmark = pytest.mark.long
 
@@ -231,3 +231,25 @@ def test_a_write_is_not_everywhere_while_a_region_that_lacks_it_is_silent(direct
         expect(page.locator("#writes li")).to_contain_text("in 2 of 3")
     finally:
         os.kill(pid, signal.SIGCONT)
+
+
+def test_the_capacity_page_shows_a_hot_key_and_switches_throttling(direct, page, tmp_path):
+    direct.local_table(name="orders", BillingMode="PROVISIONED", **provisioned(9000, 3))
+    direct.cluster.throttle("orders", enforced=False, speed=60)
+    page.get_by_role("link", name="Capacity").click()
+    expect(page.locator("#heat g")).to_have_count(3)
+    page.get_by_label("Throttle in this region").check()
+    eventually(lambda: direct.cluster.capacity("orders").replica(US).throttling.enforced)
+    assert direct.cluster.capacity("orders").replica(US).throttling.speed == 60
+
+    direct.put(US, "orders", MARKUP, text="x" * 100_000)
+    with refused("ProvisionedThroughputExceededException"):
+        direct.put(US, "orders", MARKUP)
+    page.get_by_label("Capacity").select_option("Writes of the table")
+    expect(page.locator("#keys tbody")).to_contain_text(MARKUP)
+    expect(page.locator('#heat rect[data-tone="bad"]')).to_have_count(1)
+
+    page.get_by_label("Items a second").fill("5000")
+    page.get_by_label("Bytes in an item").fill("2609")
+    expect(page.locator("#advice")).to_contain_text("Spread that key over 15 shards")
+    page.screenshot(path=tmp_path / "capacity.png")

@@ -4,14 +4,16 @@ import json
 import pytest
 
 from globaltables.dynamodb.errors import DynamoDBError, ServiceUnavailableError, ThrottlingError
+from globaltables.dynamodb.provisioning import Throttling
 from globaltables.regions import forwarding, overload
 from globaltables.regions.forwarding import Upstream
 from globaltables.storage import batcher, pool
 from globaltables.storage import database as database_module
 from globaltables.storage.batcher import OverloadedError
 from support import US
-from support.running import item, sql
-from support.stores import api_of, create, with_store
+from support.capacity import served
+from support.running import boto3_client, item, refused, sql
+from support.stores import Clock, api_of, create, with_store
 from support.waiting import eventually
 
 
@@ -26,7 +28,7 @@ def test_a_flood_of_one_operation_is_throttled_and_keeps_no_other_out(database):
         refusals = [each for each in replies if each != {}]
         assert got == {}
         assert len(refusals) >= 100
-        assert {type(each) for each in refusals} == {ThrottlingError}
+        assert {each.code for each in refusals} == {"ThrottlingException"}
         assert (await store.catalog.totals(table))[None][0] == replies.count({})
         assert await call("PutItem", TableName="table", Item=item("later")) == {}
 
@@ -136,3 +138,18 @@ def test_a_write_that_times_out_is_stopped_in_the_database(database, monkeypatch
         assert (await call("Scan", TableName="table"))["Items"] == []
 
     with_store(database, check)
+
+
+def test_a_connection_that_was_refused_is_served_again(database, monkeypatch):
+    refusals = [overload.TooManyCallsError("overloaded")]
+
+    def admit(*_):
+        if refusals:
+            raise refusals.pop()
+
+    monkeypatch.setattr(overload.CallsUnderWay, "admit", admit)
+    with served(database, Clock(), Throttling()) as (endpoint, _):
+        client = boto3_client(endpoint, US)
+        with refused("ThrottlingException"):
+            client.list_tables()
+        assert client.list_tables()["TableNames"] == []

@@ -41,7 +41,7 @@ class Replica:
         self.past.add((item_id, self.name, write.number))
 
     def receive(self, origin, arrivals):
-        outcomes, _ = ApplyRun(self.table, 0, origin.name, arrivals, "feed").apply(self.batch)
+        outcomes, *_ = ApplyRun(self.table, 0, origin.name, arrivals, "feed").apply(self.batch)
         for item_id, write, *_ in arrivals[: len(outcomes)]:
             self.past |= {(item_id, origin.name, write.number), *origin.past_of[write.number]}
         return outcomes

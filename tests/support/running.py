@@ -30,7 +30,7 @@ def headers(operation, region=US, target="DynamoDB"):
     """For a request that is made by hand."""
     scope = f"dummy/20260101/{region}/dynamodb/aws4_request"
     return {
-        "x-amz-target": f"{target}_20120810.{operation}",
+        "x-amz-target": f"{target}{'_20120810' * target.startswith('DynamoDB')}.{operation}",
         "authorization": f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0",
     }
 
@@ -47,6 +47,15 @@ def table_request(name, partition="S", sort=None, attributes=None, **more):
         "AttributeDefinitions": attribute_definitions(**keys, **attributes or {}),
         "BillingMode": "PAY_PER_REQUEST",
         **more,
+    }
+
+
+def provisioned(read_units, write_units):
+    return {
+        "ProvisionedThroughput": {
+            "ReadCapacityUnits": read_units,
+            "WriteCapacityUnits": write_units,
+        }
     }
 
 
@@ -110,6 +119,14 @@ class Running:
             client = boto3_client(self.endpoint_for(region), region, service="dynamodbstreams")
             self._clients[region, "streams"] = client
         return self._clients[region, "streams"]
+
+    def scaling(self, region=US):
+        if (region, "scaling") not in self._clients:
+            client = boto3_client(
+                self.endpoint_for(region), region, service="application-autoscaling"
+            )
+            self._clients[region, "scaling"] = client
+        return self._clients[region, "scaling"]
 
     def describe(self, region, table):
         return self[region].describe_table(TableName=table)["Table"]

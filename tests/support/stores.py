@@ -16,6 +16,11 @@ from globaltables.storage.tables import State, new_replica_id
 from support import US
 from support.running import headers
 
+TARGETS = {
+    "dynamodb": "DynamoDB",
+    "dynamodbstreams": "DynamoDBStreams",
+    "application-autoscaling": "AnyScaleFrontendService",
+}
 KEYS = KeySchema(KeyAttribute("pk", "S"))
 
 
@@ -46,7 +51,7 @@ def api_of(store):
     api = DynamoDBApi(store, Membership(store, Peers("test", {})))
 
     async def call(operation, **request):
-        target = "DynamoDB" if operation in OPERATIONS["dynamodb"] else "DynamoDBStreams"
+        (target,) = (TARGETS[service] for service in TARGETS if operation in OPERATIONS[service])
         given = {k.encode(): v.encode() for k, v in headers(operation, target=target).items()}
         return json.loads((await api.answer(given, json.dumps(request).encode())).body)
 

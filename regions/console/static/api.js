@@ -25,6 +25,8 @@ async function call(path, body, headers = {}) {
 
 export const view = (name, request) => call(`api/${name}`, request);
 
+export const adminView = (route, query = {}) => call(`/_admin/v1/${route}?${new URLSearchParams(query)}`);
+
 export async function admin(route, request) {
   try {
     return await call(`/_admin/v1/${route}`, request);

@@ -69,6 +69,10 @@ export function syncList(container, entries, keyOf, create) {
 export const isInUse = (node) =>
   node.matches(":hover") || node.querySelector(":focus-visible") || find("dialog[open]");
 
+export function showAlerts(lines) {
+  redraw(find("#alerts"), lines, () => lines.map((it) => html("p", { class: "banner" }, it)));
+}
+
 const TOAST_MS = 6000;
 let toastTimer;
 

@@ -72,3 +72,6 @@ export const shownKey = (write) =>
   `${write.table} ${Object.values(write.key).map((it) => shownValue(it)).join(" ")}`;
 
 export const attribute = (item, name) => (item && Object.hasOwn(item, name) ? item[name] : null);
+
+export const rate = (units) =>
+  units.toLocaleString("en", units < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });

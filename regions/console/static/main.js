@@ -3,12 +3,13 @@
 import { admin, changes, view } from "./api.js";
 import { addSample, drawChart } from "./chart.js";
 import { drawConflicts } from "./conflicts.js";
-import { find, html, isEnabled, redraw, setEnabled } from "./dom.js";
+import { find, isEnabled, setEnabled, showAlerts } from "./dom.js";
 import { count, duration } from "./format.js";
 import { drawItem, showItem } from "./item.js";
 import { act, drawLinks } from "./links.js";
 import { drawMap } from "./map.js";
 import { linksOf } from "./model.js";
+import "./theme.js";
 import { onShowItem, refreshTrace } from "./trace.js";
 import "./traffic.js";
 import { drawWrites } from "./writes.js";
@@ -63,10 +64,6 @@ function drawHeader(status) {
   setEnabled(find("#heal-all"), status.faults.length > 0);
 }
 
-function showAlerts(lines) {
-  redraw(find("#alerts"), lines, () => lines.map((it) => html("p", { class: "banner" }, it)));
-}
-
 async function poll() {
   for (;;) {
     hasChanged = false;
@@ -81,20 +78,6 @@ async function poll() {
   }
 }
 
-function setUpTheme() {
-  const [button, root] = [find("#theme"), document.documentElement];
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const other = () => ((root.dataset.theme ?? (system.matches ? "dark" : "light")) === "dark" ? "light" : "dark");
-  const label = () => (button.textContent = other() === "dark" ? "Dark theme" : "Light theme");
-  if (localStorage.theme) root.dataset.theme = localStorage.theme;
-  button.addEventListener("click", () => {
-    localStorage.theme = root.dataset.theme = other();
-    label();
-  });
-  system.addEventListener("change", label);
-  label();
-}
-
 changes.addEventListener("change", () => {
   hasChanged = true;
   wake();
@@ -105,4 +88,3 @@ find("#heal-all").addEventListener("click", ({ currentTarget }) => {
 addEventListener("resize", () => drawShapes());
 onShowItem((write) => act(() => showItem(write)));
 poll();
-setUpTheme();

@@ -1,0 +1,141 @@
+"""Reads and changes what a table is provisioned with in a region, and how that is scaled."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from .errors import ValidationError
+from .indexes import Throughput
+from .provisioning import ACCESSES, TABLE, Dimension, Policy, Scaling
+from .shapes import Request
+from .tables import ACCOUNT_ID, TableDefinition
+
+Entry = TypeVar("Entry")
+
+MIN_TARGET_PERCENT = 20
+MAX_TARGET_PERCENT = 90
+SERVICE_ROLE = (
+    f"arn:aws:iam::{ACCOUNT_ID}:role/aws-service-role/dynamodb.application-autoscaling."
+    "amazonaws.com/AWSServiceRoleForApplicationAutoScaling_DynamoDBTable"
+)
+
+
+def dimensions(definition: TableDefinition) -> Iterator[Dimension]:
+    return (Dimension(name, access) for name in definition.resources for access in ACCESSES)
+
+
+def throughput_in(definition: TableDefinition, region: str, index_name: str) -> Throughput | None:
+    """A region's own read capacity counts until the shared one is changed."""
+    shared = definition.resources[index_name].throughput
+    replaced, own = definition.read_units.get(Dimension(index_name, "Read").key(region), (0, 0))
+    return replace(shared, read_units=own) if shared and shared.read_units == replaced else shared
+
+
+def units_of(definition: TableDefinition, region: str, dimension: Dimension) -> int | None:
+    """None if the table is billed per request."""
+    if throughput := throughput_in(definition, region, dimension.index_name):
+        return throughput.read_units if dimension.access == "Read" else throughput.write_units
+    return None
+
+
+def with_units(
+    definition: TableDefinition, region: str, dimension: Dimension, units: int, *, is_global: bool
+) -> TableDefinition:
+    shared, key = definition.resources[dimension.index_name].throughput, dimension.key(region)
+    if shared is None:
+        return definition
+    if dimension.access == "Write":
+        shared = replace(shared, write_units=units)
+        return _with_throughput(definition, dimension.index_name, shared)
+    if is_global:
+        own = shared.read_units, units
+        return replace(definition, read_units=_with_entry(definition.read_units, key, own))
+    definition = replace(definition, read_units=_with_entry(definition.read_units, key, None))
+    return _with_throughput(definition, dimension.index_name, replace(shared, read_units=units))
+
+
+def sharing_read_units(definition: TableDefinition, region: str, name: str) -> TableDefinition:
+    """Makes a region's own read capacity that of all, as an UpdateTable there is about to."""
+    own = throughput_in(definition, region, name)
+    kept = {key: it for key, it in definition.read_units.items() if not key.endswith(f"/{name}")}
+    return replace(_with_throughput(definition, name, own), read_units=kept)
+
+
+def with_scaling(
+    definition: TableDefinition, region: str, dimension: Dimension, scaling: Scaling | None
+) -> TableDefinition:
+    if scaling and scaling.minimum < 1:
+        raise ValidationError("Minimum capacity cannot be less than 1")
+    if scaling and scaling.maximum < scaling.minimum:
+        raise ValidationError("Maximum capacity cannot be less than minimum capacity")
+    entries = _with_entry(definition.scaling, dimension.key(region), scaling)
+    return replace(definition, scaling=entries)
+
+
+def with_reads_copied(definition: TableDefinition, source: str, region: str) -> TableDefinition:
+    """A new replica starts with the read settings of the one that adds it."""
+    scaling, units = definition.scaling, definition.read_units
+    for name in definition.resources:
+        theirs, ours = (Dimension(name, "Read").key(each) for each in (region, source))
+        scaling = _with_entry(scaling, theirs, scaling.get(ours))
+        units = _with_entry(units, theirs, units.get(ours))
+    return replace(definition, scaling=scaling, read_units=units)
+
+
+def without_removed_indexes(definition: TableDefinition) -> TableDefinition:
+    def kept(entries: dict[str, Entry]) -> dict[str, Entry]:
+        return {k: it for k, it in entries.items() if k.rpartition("/")[2] in definition.resources}
+
+    units = kept(definition.read_units) if definition.throughput else {}
+    return replace(definition, scaling=kept(definition.scaling), read_units=units)
+
+
+def require_scaled_writes(definition: TableDefinition) -> None:
+    """What AWS asks of a provisioned table that is to be global."""
+    for name in definition.resources if definition.throughput else ():
+        scaling = definition.scaling.get(Dimension(name, "Write").key(""))
+        if not (scaling and scaling.policy):
+            raise ValidationError(
+                f"{'Table' if name == TABLE else 'GSI'} write capacity should either be "
+                "Pay-Per-Request or AutoScaled."
+            )
+
+
+def parse_policy(name: str, configuration: Request, created_at_s: float) -> Policy:
+    target = configuration["TargetValue"]
+    if not MIN_TARGET_PERCENT <= target <= MAX_TARGET_PERCENT:
+        raise ValidationError(
+            "For target tracking scaling, target value must be between "
+            f"'{MIN_TARGET_PERCENT:.1f}' and '{MAX_TARGET_PERCENT:.1f}', but was '{float(target)}'."
+        )
+    cooldowns = configuration.get("ScaleOutCooldown"), configuration.get("ScaleInCooldown")
+    if any(each is not None and each < 0 for each in cooldowns):
+        raise ValidationError("A cooldown cannot be negative")
+    return Policy(name, target, created_at_s, *cooldowns, configuration.get("DisableScaleIn"))
+
+
+def policy_configuration(policy: Policy) -> Request:
+    members = {
+        "TargetValue": policy.target_percent,
+        "ScaleOutCooldown": policy.scale_out_cooldown_s,
+        "ScaleInCooldown": policy.scale_in_cooldown_s,
+        "DisableScaleIn": policy.disables_scale_in,
+    }
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def _with_throughput(
+    definition: TableDefinition, name: str, throughput: Throughput | None
+) -> TableDefinition:
+    if name == TABLE:
+        return replace(definition, throughput=throughput)
+    indexes = (
+        replace(index, throughput=throughput) if index.name == name else index
+        for index in definition.indexes
+    )
+    return replace(definition, indexes=tuple(indexes))
+
+
+def _with_entry(entries: dict[str, Entry], key: str, entry: Entry | None) -> dict[str, Entry]:
+    return {name: each for name, each in {**entries, key: entry}.items() if each is not None}

@@ -1,0 +1,98 @@
+"""The admin routes about capacity: what a table uses, and whether it is throttled."""
+
+from msgspec import Struct
+from starlette.exceptions import HTTPException
+
+from ...dynamodb.limits import MAX_CAPACITY_UNITS, MAX_ITEM_BYTES
+from ...dynamodb.provisioning import Throttling
+from ...replicator.inquiry import ask_holders
+from ...replicator.messages import CapacityRequest, ThrottleRequest
+from ...replicator.peers import PeerError, PeerRefusedError, Peers
+from ...replicator.reports import CapacityReport
+from ...replicator.survey import UnknownTableError
+from ...storage.capacity.report import ReplicaCapacity, Supposed
+from .names import check_table_name, require_region, require_table
+
+_USUAL = Throttling()
+
+
+class _OfTable(Struct, forbid_unknown_fields=True, kw_only=True):
+    table: str
+    region: str | None = None
+
+    def __post_init__(self) -> None:
+        check_table_name(self.table)
+
+
+class Capacity(_OfTable, kw_only=True):
+    """With `items_per_s` or `item_bytes`, the advice is for that load."""
+
+    items_per_s: float | None = None
+    item_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.items_per_s is not None and not 0 < self.items_per_s <= MAX_CAPACITY_UNITS:
+            raise ValueError(f"the items a second must be above 0, up to {MAX_CAPACITY_UNITS:,}")
+        if self.item_bytes is not None and not 1 <= self.item_bytes <= MAX_ITEM_BYTES:
+            raise ValueError(f"an item has from 1 to {MAX_ITEM_BYTES:,} bytes")
+
+
+class Throttle(_OfTable, kw_only=True):
+    """It replaces the table's earlier settings, in one region or in all."""
+
+    enforced: bool = True
+    speed: float | None = None  # the cluster's
+    partition_read_units: int = _USUAL.partition_read_units
+    partition_write_units: int = _USUAL.partition_write_units
+    partition_bytes: int = _USUAL.partition_bytes
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.throttling(_USUAL.speed)
+
+    def throttling(self, usual_speed: float) -> Throttling:
+        limits = self.partition_read_units, self.partition_write_units, self.partition_bytes
+        return Throttling(self.enforced, usual_speed if self.speed is None else self.speed, *limits)
+
+
+class CapacityRoutes:
+    def __init__(self, peers: Peers, speed: float) -> None:
+        self._speed = speed
+        self._peers = peers
+
+    async def capacity(self, request: Capacity) -> CapacityReport:
+        """Each replica's partitions, hottest keys and consumed capacity, with advice."""
+        return await self._report(request, Supposed(request.items_per_s, request.item_bytes))
+
+    async def throttle(self, request: Throttle) -> CapacityReport:
+        """Switches the enforcement of a table's capacity on or off."""
+        wanted = ThrottleRequest(request.table, request.region, request.throttling(self._speed))
+        found = [each.region for each in (await self._report(request, Supposed())).replicas]
+        failures: list[PeerError] = []
+        for region in found:  # in turn, as the first tells its peers and leaves them nothing to do
+            try:
+                await self._peers[region].call("throttle", wanted, bool)
+            except PeerError as error:
+                failures.append(error)
+        if len(failures) == len(found):
+            is_refused = isinstance(failures[0], PeerRefusedError)
+            raise HTTPException(409 if is_refused else 503, str(failures[0]))
+        return await self._report(request, Supposed())
+
+    async def _report(self, request: _OfTable, supposed: Supposed) -> CapacityReport:
+        if request.region is not None:
+            require_region(self._peers, request.region)
+        wanted = CapacityRequest(request.table, supposed)
+        asked = {name: peer for name, peer in self._peers.items() if request.region in (None, name)}
+        try:
+            answers, unreachable = await ask_holders(
+                asked, "capacity", wanted, ReplicaCapacity, request.table
+            )
+        except UnknownTableError:
+            await require_table(self._peers, request.table)
+            raise HTTPException(
+                404, f"{request.table} has no replica in {request.region}"
+            ) from None
+        replicas = [answers[name] for name in asked if name in answers]
+        return CapacityReport(request.table, replicas, unreachable)

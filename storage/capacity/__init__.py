@@ -1,0 +1,1 @@
+"""DynamoDB's admission control: partitions, their buckets, and the controllers above them."""
