@@ -2,8 +2,10 @@
 
 import codecs
 import re
+import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,8 @@ from .target import BadLineError, Entry, Target
 MAX_FILE_BYTES = 256 * 1024 * 1024
 MAX_BATCH_BYTES = 8 * 1024 * 1024
 MAX_ATTEMPTS = 4
+MAX_THROTTLED_S = 600
+THROTTLED_PAUSE_S = 0.25
 WRITERS = 4
 
 
@@ -149,11 +153,18 @@ def _checked(entries: Iterable[Entry], target: Target) -> list[bytes]:
 def _write(client: Any, table: str, items: list[bytes], progress: Progress) -> None:
     def send(batch: list[bytes]) -> int:
         unsent = {table: [{"PutRequest": {"Item": for_boto3(decode_item(it))}} for it in batch]}
-        for _ in range(MAX_ATTEMPTS):
-            unsent = client.batch_write_item(RequestItems=unsent)["UnprocessedItems"]
+        give_up_at = time.monotonic() + MAX_THROTTLED_S
+        while time.monotonic() < give_up_at:
+            with suppress(
+                client.exceptions.ProvisionedThroughputExceededException,
+                client.exceptions.ThrottlingException,
+            ):
+                unsent = client.batch_write_item(RequestItems=unsent)["UnprocessedItems"]
+                give_up_at = time.monotonic() + MAX_THROTTLED_S
             if not unsent:
                 return len(batch)
-        raise ClusterError("the table leaves items unprocessed")
+            time.sleep(THROTTLED_PAUSE_S)
+        raise ClusterError(f"the table has been throttled for {MAX_THROTTLED_S} seconds")
 
     task, written = progress.add_task("Writing", total=len(items)), 0
     pool = ThreadPoolExecutor(WRITERS)

@@ -1,5 +1,6 @@
 """A process's view of one table's capacity, between two settlements. No I/O."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,9 +9,11 @@ from ...dynamodb.provisioning import ACCESSES, Access, Dimension, Throttling
 from ...dynamodb.tables import table_arn
 from ...dynamodb.throttles import Shortage, ThrottledError, throttled
 from ..tables import Table, region_of
-from .partitions import Partitions, Supply, Tallies
-from .periods import Tally
+from .partitions import CRUMB, Partitions, Supply, Tallies
+from .periods import Tally, place_of
 from .terms import Terms
+
+MAX_COPY_AGE_S = 0.25
 
 Usage = defaultdict[tuple[str, Access], Tallies]
 """By dimension."""
@@ -27,14 +30,27 @@ class Account:
         self.usage: Usage = defaultdict(dict)
         self.used_since_s = 0.0
         self.settled_at_s = 0.0
-        self._standing: Standing = {}
-        self._supplies: dict[tuple[str, Access], list[list[Supply]]] = {}
+        self._supplies: dict[tuple[str, Access], tuple[list[int], list[list[Supply]]]] = {}
+
+    def is_stale(self, now_s: float) -> bool:
+        return self.throttling.enforced and abs(now_s - self.settled_at_s) > MAX_COPY_AGE_S
+
+    def take(self, costs: Sequence[Cost], now_s: float) -> ThrottledError | None:
+        """Admits all of the costs, or none."""
+        found = [self._supplies_of(cost) for cost in costs] if self._supplies else None
+        for supplies in found or ():
+            for supply in supplies:
+                if supply.bucket.tokens <= CRUMB and not supply.has_tokens(now_s):
+                    self.refuse(costs, now_s)
+                    return self.refusal(costs, now_s)
+        self.charge(costs, now_s, found)
+        return None
 
     def refusal(self, costs: Sequence[Cost], now_s: float) -> ThrottledError | None:
         shortages = [
             Shortage(Dimension(cost.index_name, cost.access), supply.limit)
             for cost in costs
-            for supply in self._supplies_of(cost.index_name, cost.access, cost.partition_hash)
+            for supply in self._supplies_of(cost)
             if not supply.has_tokens(now_s)
         ]
         if not shortages:
@@ -42,27 +58,23 @@ class Account:
         arn = table_arn(region_of(self.table.replica), self.table.name)
         return throttled(arn, shortages, is_provisioned=bool(self.table.definition.throughput))
 
-    def take(self, costs: Sequence[Cost], now_s: float) -> ThrottledError | None:
-        """Admits all of the costs, or none."""
-        refusal = self.refusal(costs, now_s) if self._supplies else None
-        self.record(costs, now_s, is_refused=refusal is not None)
-        return refusal
-
-    def record(self, costs: Sequence[Cost], now_s: float, *, is_refused: bool) -> None:
-        if not self.usage:
-            self.used_since_s = now_s
-        for cost in costs:
-            name, access, partition_hash = cost.index_name, cost.access, cost.partition_hash
-            tallies = self.usage[name, access]
-            if (tally := tallies.get(partition_hash)) is None:
-                tally = tallies[partition_hash] = Tally(0, 0, 0, cost.key)
-            supplies = self._supplies_of(name, access, partition_hash) if self._supplies else ()
-            if not is_refused:
-                tally.consumed += cost.units
-                tally.items += cost.items
-                for supply in supplies:
+    def charge(
+        self, costs: Sequence[Cost], now_s: float, found: list[Sequence[Supply]] | None = None
+    ) -> None:
+        """`found` has each cost's supplies, if they have been looked up."""
+        for position, cost in enumerate(costs):
+            tally = self._tally(cost, now_s)
+            tally.consumed += cost.units
+            tally.items += cost.items
+            if self._supplies:
+                for supply in found[position] if found else self._supplies_of(cost):
                     supply.bucket.tokens -= cost.units
-            elif not all(supply.has_tokens(now_s) for supply in supplies):
+
+    def refuse(self, costs: Sequence[Cost], now_s: float) -> None:
+        """Only the costs that are to blame count as throttled."""
+        for cost in costs:
+            if not all(supply.has_tokens(now_s) for supply in self._supplies_of(cost)):
+                tally = self._tally(cost, now_s)
                 tally.throttled += cost.units
                 tally.items += cost.items
 
@@ -71,14 +83,23 @@ class Account:
         return usage, self.used_since_s
 
     def adopt(self, standing: Standing, now_s: float) -> None:
-        self.settled_at_s, self._standing, self._supplies = now_s, standing, {}
-        if not self.throttling.enforced:
-            return
-        for name, (partitions, terms) in standing.items():
-            for access in ACCESSES:
-                self._supplies[name, access] = partitions.supplies(terms, access)
+        self.settled_at_s = now_s
+        self._supplies = {
+            (name, access): (partitions.period.starts, partitions.supplies(terms, access))
+            for name, (partitions, terms) in (standing.items() if self.throttling.enforced else ())
+            for access in ACCESSES
+        }
 
-    def _supplies_of(self, name: str, access: Access, partition_hash: bytes) -> Sequence[Supply]:
-        if by_partition := self._supplies.get((name, access)):
-            return by_partition[self._standing[name][0].period.partition_of(partition_hash)]
-        return ()
+    def _tally(self, cost: Cost, now_s: float) -> Tally:
+        if not self.usage:
+            self.used_since_s = now_s
+        tallies = self.usage[cost.index_name, cost.access]
+        if (tally := tallies.get(cost.partition_hash)) is None:
+            tally = tallies[cost.partition_hash] = Tally(0, 0, 0, cost.key)
+        return tally
+
+    def _supplies_of(self, cost: Cost) -> Sequence[Supply]:
+        if (found := self._supplies.get((cost.index_name, cost.access))) is None:
+            return ()
+        starts, by_partition = found
+        return by_partition[bisect_right(starts, place_of(cost.partition_hash)) - 1]

@@ -25,7 +25,6 @@ from .periods import Period
 from .terms import terms_of
 
 SETTLE_EVERY_S = 0.1
-MAX_COPY_AGE_S = 0.25
 MEASURE_EVERY_S = 1.0  # for tables that are only measured
 MEASURE_PAUSE_PER_TABLE_S = 0.005
 MAX_TALLIED_KEYS = 50_000
@@ -74,9 +73,11 @@ class Ledger:
         return self._freshen(stale) if stale else None
 
     async def take(self, table: Table, costs: Sequence[Cost]) -> ThrottledError | None:
-        if self._is_stale(table):
+        account, now_s = self.account(table), self._clock_us() / 1e6
+        if account.is_stale(now_s):
             await self._freshen([table])
-        return self.account(table).take(costs, self._now_s())
+            account, now_s = self.account(table), self._now_s()
+        return account.take(costs, now_s)
 
     async def take_together(
         self, parts: Sequence[tuple[Table, Sequence[Cost]]]
@@ -139,9 +140,7 @@ class Ledger:
 
     def _is_stale(self, table: Table) -> bool:
         account = self.account(table)
-        if not account.throttling.enforced:
-            return False
-        return abs(self._now_s() - account.settled_at_s) > MAX_COPY_AGE_S
+        return account.throttling.enforced and account.is_stale(self._now_s())
 
     async def _freshen(self, tables: list[Table]) -> None:
         async with self._settling:
@@ -224,14 +223,14 @@ class Tab:
         refusals = [account.refusal(costs, self._now_s) for account, costs in wanted]
         is_refused = any(refusals)
         for account, costs in wanted:
-            account.record(costs, self._now_s, is_refused=is_refused)
+            (account.refuse if is_refused else account.charge)(costs, self._now_s)
         self._taken += () if is_refused else wanted
         return refusals
 
     def refund(self) -> None:
         for account, costs in self._taken:
             undone = [replace(cost, units=-cost.units, items=-cost.items) for cost in costs]
-            account.record(undone, self._now_s, is_refused=False)
+            account.charge(undone, self._now_s)
 
 
 def _id(table: Table, name: str) -> int:

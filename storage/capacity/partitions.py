@@ -2,7 +2,6 @@
 
 import heapq
 from math import ceil
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -16,12 +15,12 @@ from .terms import MAX_PARTITIONS, Terms
 HOT_SHARE = 0.9
 HOT_PERIODS_BEFORE_SPLIT = 30
 MAX_CLOCK_LEAD_S = 5
+CRUMB = 1e-6  # what rounding leaves in a bucket that is empty
 
 Tallies = dict[bytes, Tally]
 """By the hash of the partition key."""
 
 _FULL = 1e18
-_CRUMB = 1e-6  # what rounding leaves in a bucket that is empty
 
 
 class Bucket(Struct, array_like=True):
@@ -31,19 +30,19 @@ class Bucket(Struct, array_like=True):
     at_s: float = 0
 
 
-class Supply(NamedTuple):
+class Supply(Struct, gc=False):
     limit: Limit
     bucket: Bucket
     rate: float
     depth: float
 
     def has_tokens(self, now_s: float) -> bool:
-        _, bucket, rate, depth = self
+        bucket = self.bucket
         if now_s > bucket.at_s or bucket.at_s > now_s + MAX_CLOCK_LEAD_S:
-            bucket.tokens += rate * max(0, now_s - bucket.at_s)
+            bucket.tokens += self.rate * max(0, now_s - bucket.at_s)
             bucket.at_s = now_s
-        bucket.tokens = min(bucket.tokens, depth)
-        return bucket.tokens > _CRUMB
+        bucket.tokens = min(bucket.tokens, self.depth)
+        return bucket.tokens > CRUMB
 
 
 class Lane(Struct, array_like=True):
@@ -121,7 +120,7 @@ class Partitions(Struct):
         hottest = heapq.nlargest(MAX_HOT_KEYS, keyed, lambda it: it[1].demand)
         load.add_keys((partition_hash.hex(), tally) for partition_hash, tally in hottest)
         for number, supplies in enumerate(self.supplies(terms, access)):
-            for supply in supplies:
+            for supply in supplies if load.consumed[number] != before[number] else ():
                 supply.has_tokens(since_s)
                 supply.bucket.tokens -= load.consumed[number] - before[number]
 

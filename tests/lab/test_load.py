@@ -10,7 +10,7 @@ import pytest
 from globaltables.lab import ClusterError, SetupError
 from globaltables.lab.loading.loader import load_file
 from support import EU, US
-from support.commands import GLOBALTABLES
+from support.commands import GLOBALTABLES, run
 from support.running import index, item
 
 CSV = 'pk,sk,name,price\n007,1,"Smith, Zoë",9.50\n010,2,no,\n'
@@ -189,3 +189,12 @@ def test_the_command_shows_its_progress_and_the_items_replicate(direct, tmp_path
     assert b"1010/1010" in shown
     direct.wait()
     assert (direct.link(EU, US).applied.feed, direct.get(US, table, "0007")) == (1010, item("0007"))
+
+
+def test_a_throttled_table_slows_the_load_and_gets_every_item(direct, tmp_path):
+    table = direct.local_table(OnDemandThroughput={"MaxWriteRequestUnits": 40})
+    direct.cluster.throttle(table)
+    (tmp_path / "it.csv").write_text("pk\n" + "\n".join(map(str, range(150))))
+    result = run("load", table, tmp_path / "it.csv", "--endpoint", direct.cluster.endpoint)
+    assert (result.returncode, len(direct.keys(US, table))) == (0, 150), result
+    assert direct.cluster.capacity(table).replica(US).use("write").throttled > 0
