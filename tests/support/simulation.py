@@ -109,7 +109,8 @@ class Simulation:
         start += 0 if everything else self.chance.choice((-2, -1, 0, 0, 0, 0, 1))
         arrivals = origin.log[max(start, origin.trimmed) :]
         arrivals = arrivals if everything else arrivals[: self.chance.randint(1, 5)]
-        outcomes, _ = ApplyRun(replica.table, 0, origin.name, arrivals, "feed").apply(replica.batch)
+        run = ApplyRun(replica.table, 0, origin.name, arrivals, "feed")
+        outcomes = run.apply(replica.batch).outcomes
         for key, write, *_ in arrivals[: len(outcomes)]:
             replica.past[key] |= {name_of(write), *self.writes[name_of(write)][2]}
 
