@@ -26,40 +26,31 @@ def dimensions(definition: TableDefinition) -> Iterator[Dimension]:
 
 
 def throughput_in(definition: TableDefinition, region: str, index_name: str) -> Throughput | None:
-    """A region's own read capacity counts until the shared one is changed."""
-    shared = definition.resources[index_name].throughput
-    replaced, own = definition.read_units.get(Dimension(index_name, "Read").key(region), (0, 0))
-    return replace(shared, read_units=own) if shared and shared.read_units == replaced else shared
+    reads, writes = (units_of(definition, region, Dimension(index_name, it)) for it in ACCESSES)
+    return Throughput(reads, writes) if reads and writes else None
 
 
 def units_of(definition: TableDefinition, region: str, dimension: Dimension) -> int | None:
-    """None if the table is billed per request."""
-    if throughput := throughput_in(definition, region, dimension.index_name):
-        return throughput.read_units if dimension.access == "Read" else throughput.write_units
-    return None
+    """None if the table is billed per request. Scaled units count until others are asked for."""
+    asked = _asked_units(definition, dimension)
+    replaced, scaled = definition.scaled_units.get(dimension.key(region), (0, 0))
+    return scaled if asked == replaced else asked
 
 
 def with_units(
-    definition: TableDefinition, region: str, dimension: Dimension, units: int, *, is_global: bool
+    definition: TableDefinition, region: str, dimension: Dimension, units: int
 ) -> TableDefinition:
-    shared, key = definition.resources[dimension.index_name].throughput, dimension.key(region)
-    if shared is None:
-        return definition
-    if dimension.access == "Write":
-        shared = replace(shared, write_units=units)
-        return _with_throughput(definition, dimension.index_name, shared)
-    if is_global:
-        own = shared.read_units, units
-        return replace(definition, read_units=_with_entry(definition.read_units, key, own))
-    definition = replace(definition, read_units=_with_entry(definition.read_units, key, None))
-    return _with_throughput(definition, dimension.index_name, replace(shared, read_units=units))
+    asked = _asked_units(definition, dimension)
+    entry = None if asked is None else (asked, units)
+    entries = _with_entry(definition.scaled_units, dimension.key(region), entry)
+    return replace(definition, scaled_units=entries)
 
 
-def sharing_read_units(definition: TableDefinition, region: str, name: str) -> TableDefinition:
-    """Makes a region's own read capacity that of all, as an UpdateTable there is about to."""
+def adopting_scaled_units(definition: TableDefinition, region: str, name: str) -> TableDefinition:
+    """Makes a region's capacity that of all, as an UpdateTable there is about to."""
     own = throughput_in(definition, region, name)
-    kept = {key: it for key, it in definition.read_units.items() if not key.endswith(f"/{name}")}
-    return replace(_with_throughput(definition, name, own), read_units=kept)
+    kept = {key: it for key, it in definition.scaled_units.items() if not key.endswith(f"/{name}")}
+    return replace(_with_throughput(definition, name, own), scaled_units=kept)
 
 
 def with_scaling(
@@ -75,20 +66,20 @@ def with_scaling(
 
 def with_reads_copied(definition: TableDefinition, source: str, region: str) -> TableDefinition:
     """A new replica starts with the read settings of the one that adds it."""
-    scaling, units = definition.scaling, definition.read_units
+    scaling, units = definition.scaling, definition.scaled_units
     for name in definition.resources:
         theirs, ours = (Dimension(name, "Read").key(each) for each in (region, source))
         scaling = _with_entry(scaling, theirs, scaling.get(ours))
         units = _with_entry(units, theirs, units.get(ours))
-    return replace(definition, scaling=scaling, read_units=units)
+    return replace(definition, scaling=scaling, scaled_units=units)
 
 
 def without_removed_indexes(definition: TableDefinition) -> TableDefinition:
     def kept(entries: dict[str, Entry]) -> dict[str, Entry]:
         return {k: it for k, it in entries.items() if k.rpartition("/")[2] in definition.resources}
 
-    units = kept(definition.read_units) if definition.throughput else {}
-    return replace(definition, scaling=kept(definition.scaling), read_units=units)
+    units = kept(definition.scaled_units) if definition.throughput else {}
+    return replace(definition, scaling=kept(definition.scaling), scaled_units=units)
 
 
 def require_scaled_writes(definition: TableDefinition) -> None:
@@ -123,6 +114,12 @@ def policy_configuration(policy: Policy) -> Request:
         "DisableScaleIn": policy.disables_scale_in,
     }
     return {name: value for name, value in members.items() if value is not None}
+
+
+def _asked_units(definition: TableDefinition, dimension: Dimension) -> int | None:
+    if throughput := definition.resources[dimension.index_name].throughput:
+        return throughput.read_units if dimension.access == "Read" else throughput.write_units
+    return None
 
 
 def _with_throughput(

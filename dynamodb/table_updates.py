@@ -17,7 +17,7 @@ from .definitions import (
 from .errors import LimitExceededError, ResourceNotFoundError, ValidationError, invalid_parameter
 from .indexes import Index
 from .provisioning import TABLE
-from .scaling import require_scaled_writes, sharing_read_units, without_removed_indexes
+from .scaling import adopting_scaled_units, require_scaled_writes, without_removed_indexes
 from .shapes import Request
 from .tables import TableDefinition
 
@@ -33,7 +33,7 @@ def updated(
     """`unbuilt` names the indexes that are still being filled."""
     _refuse_redefinition(definition, request)
     for name in _reprovisioned(request) & definition.resources.keys():
-        definition = sharing_read_units(definition, region, name)
+        definition = adopting_scaled_units(definition, region, name)
     was_on_demand, definition = definition.throughput is None, _with_billing(definition, request)
     if is_global and was_on_demand:
         require_scaled_writes(definition)

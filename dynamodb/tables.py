@@ -37,7 +37,9 @@ class TableDefinition(Struct, frozen=True):
     encryption_key: str | None = None
     was_on_demand: bool = False  # before it became provisioned
     scaling: dict[str, Scaling] = {}  # by `Dimension.key`
-    read_units: dict[str, tuple[int, int]] = {}  # the shared units, and a region's in their place
+    # Those that were asked for, and auto scaling's in their place. They are kept apart, or a step
+    # in one region could undo an UpdateTable in another.
+    scaled_units: dict[str, tuple[int, int]] = {}
     throttling: dict[str, Throttling] = {}  # by region, or for `EVERYWHERE`
 
     @property

@@ -47,7 +47,7 @@ def _show_unreachable(report: CapacityReport) -> None:
 def _show_use(use: CapacityUse) -> None:
     subject = f"{use.access.title()}s of {f'index {use.index}' if use.index else 'the table'}"
     if not use.consumed and not use.throttled:
-        console.print(f"\n{subject}: none yet; {_allowance(use)}")
+        console.print(f"\n{subject}: none lately; {_allowance(use)}")
     else:
         heading = Text(f"\n{subject}: {_rate(use.consumed)} units a second")
         if use.throttled:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from itertools import permutations
 from math import inf
 
 from msgspec.structs import replace
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 from ..dynamodb.provisioning import Dimension, Scaling
 from ..dynamodb.scaling import dimensions, units_of, with_units
 from ..storage.capacity.activities import latest_activities, record_activity
-from ..storage.capacity.auto_scaling import Decision, by_minute, decide
+from ..storage.capacity.auto_scaling import MINUTES_BELOW, Decision, by_minute, decide
 from ..storage.capacity.terms import PERIOD_S
+from ..storage.settings import units_changed_at_us
+from ..storage.status import replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table
 from ..storage.workers import Healthy, Job, keep_each_running
@@ -75,18 +78,25 @@ class AutoScaler:
         since_change_s = speed * (store.clock_us() - latest[0].at_us) / 1e6 if latest else inf
         minutes = by_minute(periods, dimension.access, 60 / speed)
         decision = decide(scaling, units, minutes, since_change_s)
-        is_cut = decision and decision.units < units <= scaling.maximum
-        if is_cut and dimension.access == "Write" and await self._may_miss_writes(table):
+        if decision is None or not decision.units < units <= scaling.maximum:
+            return decision
+        changed_at_us = units_changed_at_us(table.versions, dimension, store.region)
+        if speed * (store.clock_us() - changed_at_us) / 1e6 < 60 * MINUTES_BELOW:
+            return None  # the quiet came before someone asked for these units
+        minutes_worth = decision.units * 60 / speed
+        if dimension.access == "Write" and await self._may_miss_writes(table, minutes_worth):
             return None
         return decision
 
-    async def _may_miss_writes(self, table: Table) -> bool:
-        """A replica that is cut off is idle, and must not take that for the table's load."""
+    async def _may_miss_writes(self, table: Table, max_backlog: float) -> bool:
+        """A replica can be idle because it is cut off, or while another works off a backlog."""
         conditions = await self._store.faults.current()
         if any(conditions.is_paused(region, table.name) for region in table.peer_regions):
             return True
-        _, errors = await self._membership.exchange(table)
-        return bool(errors)
+        ours = await replica_statuses(self._store.database, table.replica)
+        theirs, errors = await self._membership.exchange(table)
+        pairs = permutations((*ours, *theirs.values()), 2)
+        return bool(errors) or any(one.lacks(other) > max_backlog for one, other in pairs)
 
     async def _apply(
         self, table: Table, dimension: Dimension, judged: tuple[Scaling, int], decision: Decision
@@ -95,8 +105,7 @@ class AutoScaler:
             if self._targets(current).get(dimension) != judged:
                 raise _OvertakenError
             change = (self._store.region, dimension, decision.units)
-            definition = with_units(current.definition, *change, is_global=bool(current.peers))
-            return replace(current, definition=definition)
+            return replace(current, definition=with_units(current.definition, *change))
 
         await self._store.catalog.configure(table, edit)
         now_us = self._store.clock_us()

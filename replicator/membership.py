@@ -60,8 +60,8 @@ class Membership:
         require_scaled_writes(table.definition)
         if any(region_of(replica) == region for replica in table.peers):
             raise _already_exists(table, region)
-        if table.definition.scaling:
-            table = await self._catalog.configure(table, partial(self._with_reads_for, region))
+        if self._prepared_for(region, table) != table:
+            table = await self._catalog.configure(table, partial(self._prepared_for, region))
         definition = with_stream(table.definition)
         invitation = Invitation(
             table.table_id, table.name, definition, table.members, table.versions, table.protected
@@ -70,7 +70,7 @@ class Membership:
             # The first release would drop, in silence, the settings that it does not know.
             if definition != TableDefinition(definition.keys, stream_view=definition.stream_view):
                 await self._require_release(region, table.name, 2, "this table's settings")
-            if definition.scaling or definition.throttling:
+            if definition.scaling or definition.scaled_units or definition.throttling:
                 await self._require_release(region, table.name, *_CAPACITY_RELEASE)
             joiner = await self._peers[region].call("invite", invitation, str)
         except PeerError as error:
@@ -206,9 +206,11 @@ class Membership:
             raise _in_use(table)
         return table
 
-    def _with_reads_for(self, region: str, table: Table) -> Table:
+    def _prepared_for(self, region: str, table: Table) -> Table:
+        """A new replica has nothing of an earlier one in its region."""
         copied = with_reads_copied(table.definition, self._store.region, region)
-        return replace(table, definition=copied)
+        throttling = {where: it for where, it in copied.throttling.items() if where != region}
+        return replace(table, definition=replace(copied, throttling=throttling))
 
     async def _send_members(self, table: Table, peer: str) -> MembersReply:
         request = MembersRequest(peer, table.members, table.settings, table.replica, table.table_id)

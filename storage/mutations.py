@@ -8,6 +8,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 from ..dynamodb.actions import Image
 from ..dynamodb.capacity import write_costs
 from .batch import Batch, ItemId, Outcome, Way
+from .capacity.ledger import REPLICATION_OVERDRAFT_S
 from .tables import ShardId, Table, region_of
 from .versions import Positions, StoredItem, Write, highest
 
@@ -116,7 +117,7 @@ class ApplyRun(_FromPeer[RunResult]):
             return True
         images = batch.image(item_id), Image(write.image, write.size)
         costs = write_costs(self.table.definition, item_id.partition_hash, write.key, images)
-        return batch.tab.take(self.table, costs) is None
+        return batch.tab.take(self.table, costs, REPLICATION_OVERDRAFT_S) is None
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from ..dynamodb.provisioning import Dimension
 from ..dynamodb.tables import TableDefinition
 
 Versions = dict[str, tuple[int, str]]
@@ -17,7 +18,7 @@ Versions = dict[str, tuple[int, str]]
 _NEVER = (0, "")
 _INDEX = "index/"
 _PROTECTED = "protected/"
-_MAPS = ("scaling", "read_units", "throttling")  # each of their entries is a setting
+_MAPS = ("scaling", "scaled_units", "throttling")  # each of their entries is a setting
 
 
 class Settings(Struct, frozen=True):
@@ -36,6 +37,13 @@ def stamped(before: Settings, after: Settings, now_us: int, replica: str) -> Ver
             last_us, _ = before.versions.get(name, _NEVER)
             versions[name] = max(now_us, last_us + 1), replica
     return versions
+
+
+def units_changed_at_us(versions: Versions, dimension: Dimension, region: str) -> int:
+    """By anyone, or 0 if they never were."""
+    asked = _INDEX + dimension.index_name if dimension.index_name else "throughput"
+    names = asked, f"scaled_units/{dimension.key(region)}"
+    return max(versions.get(name, _NEVER)[0] for name in names)
 
 
 def newer_versions(versions: Versions, others: Versions) -> Versions:

@@ -1,5 +1,6 @@
 """The commands about a table's capacity: what it uses, and whether that is enforced."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -30,6 +31,10 @@ def capacity(
         table, region=region, items_per_s=items_per_second, item_bytes=item_bytes
     )
     answer(report, json, show_capacity)
+    has_advice = any(use.advice for replica in report.replicas for use in replica.uses)
+    if (items_per_second or item_bytes) and not has_advice:
+        lacking = "--item-bytes" if items_per_second else "--items-per-second"
+        print(f"There is nothing to measure yet, so advice needs {lacking} too.", file=sys.stderr)
 
 
 @app.command()

@@ -5,7 +5,7 @@ from starlette.exceptions import HTTPException
 
 from ...dynamodb.limits import MAX_CAPACITY_UNITS, MAX_ITEM_BYTES
 from ...dynamodb.provisioning import Throttling
-from ...replicator.inquiry import ask_holders
+from ...replicator.inquiry import NO_SUCH_TABLE, ask_holders
 from ...replicator.messages import CapacityRequest, ThrottleRequest
 from ...replicator.peers import PeerError, PeerRefusedError, Peers
 from ...replicator.reports import CapacityReport
@@ -68,14 +68,18 @@ class CapacityRoutes:
     async def throttle(self, request: Throttle) -> CapacityReport:
         """Switches the enforcement of a table's capacity on or off."""
         wanted = ThrottleRequest(request.table, request.region, request.throttling(self._speed))
-        found = [each.region for each in (await self._report(request, Supposed())).replicas]
+        if request.region is not None:
+            require_region(self._peers, request.region)
         failures: list[PeerError] = []
-        for region in found:  # in turn, as the first tells its peers and leaves them nothing to do
+        is_set = False
+        # In turn, as the first tells its peers and leaves them nothing to do.
+        for region in [request.region] if request.region else self._peers:
             try:
-                await self._peers[region].call("throttle", wanted, bool)
+                is_set = await self._peers[region].call("throttle", wanted, bool)
             except PeerError as error:
-                failures.append(error)
-        if len(failures) == len(found):
+                if not (isinstance(error, PeerRefusedError) and error.status == NO_SUCH_TABLE):
+                    failures.append(error)
+        if failures and not is_set:
             is_refused = isinstance(failures[0], PeerRefusedError)
             raise HTTPException(409 if is_refused else 503, str(failures[0]))
         return await self._report(request, Supposed())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -76,6 +77,13 @@ def _costs(read: PagedRead, rows: list[Row], rate: float) -> list[Cost]:
     if first.is_one_partition and len(read.spans) == 1:
         key = read.partition_key or (rows[0].image if rows else None)
         return [Cost(name, "Read", first.start.partition_hash, units, key, len(rows) or 1)]
+    if rows and all(span.is_one_partition for span in read.spans):
+        by_key = [list(some) for _, some in groupby(rows, lambda row: row.partition_hash)]
+        shared = ((some, units * sum(row.entry_size for row in some) / size) for some in by_key)
+        return [
+            Cost(name, "Read", it[0].partition_hash, its, it[0].image, len(it))
+            for it, its in shared
+        ]
     sizes: Counter[bytes] = Counter()
     for row in rows:
         sizes[row.partition_hash[:1].ljust(4, b"\x80")] += row.entry_size

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ...dynamodb.errors import ResourceNotFoundError, ValidationError, invalid_parameter
-from ...dynamodb.limits import MAX_CAPACITY_UNITS
 from ...dynamodb.provisioning import ACCESSES, TABLE, Dimension, Scaling
 from ...dynamodb.scaling import SERVICE_ROLE, parse_policy, policy_configuration, with_scaling
 from ...dynamodb.shapes import Request, show
@@ -14,6 +13,8 @@ from ...replicator.auto_scaler import AutoScaler
 from ...storage.tables import Table, region_of
 from .call import Call, Response
 from .descriptions import STATUS
+
+MAX_SCALED_UNITS = 2**31 - 1  # Application Auto Scaling shows them in 32 bits
 
 
 async def describe_scaling(call: Call) -> Response:
@@ -90,7 +91,7 @@ def _scaling(
             "Parameters 'MinimumUnits', 'MaximumUnits' and 'ScalingPolicyUpdate' are required "
             "unless auto scaling is being disabled."
         )
-    if (most := update["MaximumUnits"]) > MAX_CAPACITY_UNITS:
+    if (most := update["MaximumUnits"]) > MAX_SCALED_UNITS:
         raise ValidationError(f"Given value {most} for MaximumUnits is out of bounds")
     scaling, given = before or Scaling(0, 0, SERVICE_ROLE, now_s), update["ScalingPolicyUpdate"]
     resource = f"table/{table.name}" + (f"/index/{name}" if (name := dimension.index_name) else "")

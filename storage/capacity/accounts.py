@@ -29,18 +29,25 @@ class Account:
         self.throttling = throttling
         self.usage: Usage = defaultdict(dict)
         self.used_since_s = 0.0
+        self.was_free = False  # the usage is from before capacity was enforced
         self.settled_at_s = 0.0
         self._supplies: dict[tuple[str, Access], tuple[list[int], list[list[Supply]]]] = {}
 
     def is_stale(self, now_s: float) -> bool:
         return self.throttling.enforced and abs(now_s - self.settled_at_s) > MAX_COPY_AGE_S
 
-    def take(self, costs: Sequence[Cost], now_s: float) -> ThrottledError | None:
-        """Admits all of the costs, or none."""
+    def take(
+        self, costs: Sequence[Cost], now_s: float, overdraft_s: float = 0
+    ) -> ThrottledError | None:
+        """Admits all of the costs, or none. An overdraft draws on the tokens to come."""
         found = [self._supplies_of(cost) for cost in costs] if self._supplies else None
         for supplies in found or ():
             for supply in supplies:
-                if supply.bucket.tokens <= CRUMB and not supply.has_tokens(now_s):
+                if (
+                    supply.bucket.tokens <= CRUMB
+                    and not supply.has_tokens(now_s)
+                    and supply.bucket.tokens <= CRUMB - supply.rate * overdraft_s
+                ):
                     self.refuse(costs, now_s)
                     return self.refusal(costs, now_s)
         self.charge(costs, now_s, found)

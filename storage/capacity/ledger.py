@@ -31,6 +31,8 @@ MAX_TALLIED_KEYS = 50_000
 MAX_STORED_PERIODS = 360
 MAX_KEY_CHARACTERS = 100
 HELD_WRITES_RETRY_S = 0.2
+REPLICATION_OVERDRAFT_S = HELD_WRITES_RETRY_S / 2
+"""Gives held writes about half of the capacity, where eager callers would take every token."""
 
 _SQL = statements("capacity")
 _decode_shared = msgspec.json.Decoder(dict[str, Partitions]).decode
@@ -61,6 +63,7 @@ class Ledger:
         if account is None:
             account = self._accounts[table.local_id] = Account(table, self.throttling(table))
         elif table.revision > account.table.revision:
+            account.was_free |= bool(account.usage) and not account.throttling.enforced
             account.table, account.throttling = table, self.throttling(table)
             account.adopt({}, 0)
         if not account.usage:
@@ -175,6 +178,7 @@ class Ledger:
         self, account: Account, stored: dict[str, Partitions], sizes: dict[str, int], now_s: float
     ) -> tuple[Standing, list[tuple[int, int, float, bytes]]]:
         table, (usage, since_s) = account.table, account.hand_over()
+        was_free, account.was_free = account.was_free, False
         standing: Standing = {}
         rows = []
         for name in table.definition.resources:
@@ -187,7 +191,7 @@ class Ledger:
             partitions = stored.get(str(index_id)) or Partitions.new(
                 terms.least_partitions, since_s if used else now_s
             )
-            ended = partitions.settle(terms, used, since_s, now_s)
+            ended = partitions.settle(terms, used, since_s, now_s, was_free=was_free)
             for period in (*ended, partitions.period):
                 _name_keys(table, name, period)
             for number, period in enumerate(ended, partitions.closed_periods - len(ended)):
@@ -209,9 +213,11 @@ class Tab:
         self._now_s = now_us / 1e6
         self._taken: list[tuple[Account, Sequence[Cost]]] = []
 
-    def take(self, table: Table, costs: Sequence[Cost]) -> ThrottledError | None:
+    def take(
+        self, table: Table, costs: Sequence[Cost], overdraft_s: float = 0
+    ) -> ThrottledError | None:
         account = self._ledger.account(table)
-        if (refusal := account.take(costs, self._now_s)) is None:
+        if (refusal := account.take(costs, self._now_s, overdraft_s)) is None:
             self._taken.append((account, costs))
         return refusal
 

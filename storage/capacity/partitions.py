@@ -84,13 +84,19 @@ class Partitions(Struct):
         return found
 
     def settle(
-        self, terms: Terms, used: dict[Access, Tallies], since_s: float, now_s: float
+        self,
+        terms: Terms,
+        used: dict[Access, Tallies],
+        since_s: float,
+        now_s: float,
+        *,
+        was_free: bool = False,
     ) -> list[Period]:
         """Takes in what a process has admitted and refused, and gives the periods that ended."""
         self._grow(terms.least_partitions)
         ended = self._pass_quiet_time(terms, since_s if used else now_s)
         for access, tallies in used.items():
-            self._take_in(terms, access, tallies, since_s)
+            self._take_in(terms, access, tallies, None if was_free else since_s)
             self.period.end_s = max(self.period.end_s, now_s)
         self._refill(terms, now_s)
         if self.period.seconds >= terms.period_s:
@@ -109,7 +115,10 @@ class Partitions(Struct):
             ended.append(self._end_period(terms, until_s))
         return ended
 
-    def _take_in(self, terms: Terms, access: Access, tallies: Tallies, since_s: float) -> None:
+    def _take_in(
+        self, terms: Terms, access: Access, tallies: Tallies, since_s: float | None
+    ) -> None:
+        """Without a time, the usage is only measured."""
         load, partition_of = self.period.loads[access], self.period.partition_of
         before = load.consumed.copy()
         for partition_hash, tally in tallies.items():
@@ -119,6 +128,8 @@ class Partitions(Struct):
         keyed = (each for each in tallies.items() if each[1].items > 0)
         hottest = heapq.nlargest(MAX_HOT_KEYS, keyed, lambda it: it[1].demand)
         load.add_keys((partition_hash.hex(), tally) for partition_hash, tally in hottest)
+        if since_s is None:
+            return
         for number, supplies in enumerate(self.supplies(terms, access)):
             for supply in supplies if load.consumed[number] != before[number] else ():
                 supply.has_tokens(since_s)

@@ -103,7 +103,7 @@ async def replica_capacity(store: Store, table: Table, supposed: Supposed) -> Re
             scaling = table.definition.scaling.get(Dimension(name, access).key(store.region))
             recent, seconds = _recent(periods, access, len(current.starts))
             advice = _advice(access, recent, seconds, terms, totals.get(index_id), supposed)
-            use = _use(access, partitions, terms, periods, scaling)
+            use = _use(access, partitions, terms, periods, scaling if terms.provisioned else None)
             uses.append(replace(use, index=name or None, advice=advice))
     return ReplicaCapacity(store.region, store.ledger.throttling(table), uses)
 

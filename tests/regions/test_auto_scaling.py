@@ -167,10 +167,29 @@ def test_a_global_table_becomes_provisioned_once_its_writes_are_scaled(direct, t
     with refused("ResourceNotFoundException"):
         direct[US].describe_table_replica_auto_scaling(TableName=table)
     name, update = direct.global_table(), direct[US].update_table_replica_auto_scaling
-    for wrong in (settings(9, 1), settings(1, 9, 95), {"MinimumUnits": 1}):
+    for wrong in (settings(9, 1), settings(1, 9, 95), settings(1, 2**31), {"MinimumUnits": 1}):
         with refused(INVALID):
             update(TableName=name, ProvisionedWriteCapacityAutoScalingUpdate=wrong)
     update(TableName=name, ProvisionedWriteCapacityAutoScalingUpdate=settings(1, 9))
     direct[EU].update_table(TableName=name, BillingMode="PROVISIONED", **provisioned(2, 3))
     direct.wait(name)
     assert units(direct, AP, name) == (2, 3)
+
+
+@pytest.mark.long
+def test_an_idle_replica_leaves_the_write_units_to_one_that_has_a_backlog(direct):
+    def global_table():
+        name = direct.local_table(BillingMode="PROVISIONED", **provisioned(5, 20))
+        scale(direct, name, "Write", 1, 20)
+        direct.cluster.replicate(name, [US, EU])
+        direct.cluster.throttle(name, enforced=False, speed=60)
+        return name
+
+    behind = global_table()
+    direct.cluster.throttle(behind, region=EU, speed=60)
+    direct.put_all(US, behind, [item(str(number), text="x" * 100_000) for number in range(25)])
+    idle = global_table()  # it is quiet for less long, so it shows that a cut was due
+    eventually(lambda: units(direct, US, idle) == (5, 1))
+    log = direct.scaling().describe_scaling_activities(**target(behind, "Write"))
+    assert log["ScalingActivities"] == []
+    direct.cluster.throttle(behind, enforced=False)

@@ -203,6 +203,31 @@ def test_the_buckets_are_charged_what_callers_are_told(region):
         assert region.units(access) + region.units(access, "by-g") == total + failed
 
 
+def test_a_statement_that_lists_keys_heats_those_keys(region):
+    region.create(900, 900)
+    for pk, size in (("a", 9000), ("b", 3000)):
+        region.client.put_item(**ON, Item=item(pk, text="x" * size))
+    region.client.execute_statement(Statement="SELECT * FROM \"table\" WHERE pk IN ['a', 'b']")
+    assert [each.key for each in region.use("read").hot_keys] == ["a", "b"]
+
+
+def test_a_new_table_gets_the_partitions_that_its_throttling_asks_for(direct):
+    table = direct.local_table(BillingMode="PROVISIONED", **provisioned(300, 1))
+    report = direct.cluster.throttle(table, partition_read_units=100)
+    assert len(report.replica(US).use("read").partitions) == 3
+    hint = run("capacity", table, "--items-per-second=5", "--endpoint", direct.cluster.endpoint)
+    assert "advice needs --item-bytes too" in hint.stderr
+
+
+def test_a_replica_that_is_added_again_has_lost_its_own_throttling(direct):
+    table = direct.global_table([US, EU])
+    direct.cluster.throttle(table, region=EU)
+    for action in ("Delete", "Create"):
+        direct.change_replica(US, table, action, EU)
+        direct.wait(table)
+    assert not direct.cluster.capacity(table).replica(EU).throttling.enforced
+
+
 def test_nothing_is_throttled_until_a_table_is_switched_on(direct):
     table = direct.local_table(BillingMode="PROVISIONED", **provisioned(1, 1))
     large = item("a", text="x" * 390_000)

@@ -6,19 +6,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from globaltables.dynamodb.capacity import Cost
 from globaltables.dynamodb.indexes import Capacity, Throughput
 from globaltables.dynamodb.provisioning import Dimension, Policy, Scaling, Throttling
 from globaltables.dynamodb.tables import TableDefinition
 from globaltables.replicator.auto_scaler import AutoScaler
 from globaltables.replicator.membership import Membership
 from globaltables.replicator.peers import Peers
+from globaltables.storage.capacity.accounts import Account
 from globaltables.storage.capacity.activities import latest_activities
 from globaltables.storage.capacity.adaptive import Controller, adapt
 from globaltables.storage.capacity.advice import advise
 from globaltables.storage.capacity.auto_scaling import decide
+from globaltables.storage.capacity.ledger import REPLICATION_OVERDRAFT_S
+from globaltables.storage.capacity.partitions import Partitions
+from globaltables.storage.capacity.terms import Terms
 from globaltables.storage.store import open_store
+from globaltables.storage.tables import State, Table, new_replica_id
 from support import US
-from support.capacity import key_in, offer, use_of
+from support.capacity import hash_of, key_in, offer, use_of
 from support.running import item, provisioned
 from support.stores import KEYS, Clock, api_of, create, with_store
 
@@ -90,13 +96,15 @@ def test_auto_scaling_follows_consumption_at_a_target_of_70_percent(database):
             for _ in range(minutes):
                 await run(60, {HOT: 1}, units=load)
                 await scaler.scale(store.catalog.named("table"))
-                found.append(store.catalog.named("table").definition.throughput.read_units)
+                found.append((await use_of(store)).provisioned)
             return found
 
         assert await units_by_minute(5, 450) == [500, 643, 643, 643, 643]
         assert await units_by_minute(17, 30) == [643] * 14 + [43] * 3
         log = await latest_activities(store.database, list(store.catalog.tables()), limit=9)
         assert [(each.access, each.units) for each in log] == [("Read", 43), ("Read", 643)]
+        await api_of(store)("UpdateTable", TableName="table", **provisioned(900, 5))
+        assert await units_by_minute(15, 30) == [900] * 14 + [43]
 
     on_virtual_clock(database, check, Throughput(500, 5), scaling=scaling)
 
@@ -224,3 +232,20 @@ def test_a_loan_outlasts_a_dip_in_demand_but_not_its_end():
         for _ in range(20):
             adapt(controllers, [25, demand, 50], [0, 0, 0], 300, 3000)
         assert controllers[1].multiplier == multiplier
+
+
+def test_held_replicated_writes_get_about_half_however_eager_the_callers():
+    throttling = Throttling(enforced=True)
+    terms = Terms(throttling, {}, {"Write": 100}, 1)
+    replica = new_replica_id(US)
+    table = Table(1, "", "table", replica, TableDefinition(KEYS), {replica: State.ACTIVE}, 0, 0)
+    account, costs = Account(table, throttling), [Cost("", "Write", hash_of("a"), 1)]
+    (partitions := Partitions.new(1, 0)).settle(terms, {}, 0, 0)
+    account.adopt({"": (partitions, terms)}, 0)
+    local = replicated = 0
+    for now_ms in range(1, 60_000):
+        while now_ms % 200 == 0 and not account.take(costs, now_ms / 1000, REPLICATION_OVERDRAFT_S):
+            replicated += 1
+        local += not account.take(costs, now_ms / 1000)
+    assert local + replicated == pytest.approx(6100, abs=15)
+    assert replicated == pytest.approx(3000, rel=0.1)

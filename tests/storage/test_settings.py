@@ -1,10 +1,12 @@
 from functools import reduce
 from itertools import permutations
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from globaltables.dynamodb.indexes import Index, IndexLayout
+from globaltables.dynamodb.indexes import Index, IndexLayout, Throughput
 from globaltables.dynamodb.keys import KeyAttribute
+from globaltables.dynamodb.provisioning import Dimension
+from globaltables.dynamodb.scaling import throughput_in, with_units
 from globaltables.dynamodb.tables import TableDefinition
 from globaltables.storage.settings import Settings, merge_settings, stamped
 from support.stores import KEYS
@@ -44,3 +46,22 @@ def test_of_indexes_that_give_one_attribute_two_types_the_later_stays():
     text = changed(BARE, "a", 5, indexes=(by("text", "S"),))
     number = changed(BARE, "b", 6, indexes=(by("number", "N"),))
     assert merged_in_any_order(text, number, BARE) == (None, "number")
+
+
+def test_a_step_of_auto_scaling_undoes_no_earlier_update_from_elsewhere():
+    units = Throughput(5, 5)
+    before = changed(
+        BARE, "a", 1, throughput=units, indexes=(replace(by("g", "S"), throughput=units),)
+    )
+    scaled = before.definition
+    for name in ("", "g"):
+        scaled = with_units(scaled, "b", Dimension(name, "Write"), 50)
+    step = changed(before, "b", 9, **asdict(scaled))
+
+    def after(**changes):
+        return merge_settings(changed(before, "a", 2, **changes), step).definition
+
+    assert throughput_in(after(throughput=Throughput(500, 5)), "a", "") == Throughput(500, 50)
+    assert throughput_in(after(throughput=Throughput(5, 7)), "b", "") == Throughput(5, 7)
+    assert throughput_in(after(throughput=None, indexes=()), "b", "") is None
+    assert after(indexes=()).indexes == ()
