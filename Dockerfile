@@ -11,6 +11,8 @@ COPY --from=build /opt/globaltables /opt/globaltables
 RUN useradd --uid 10001 --create-home globaltables
 USER 10001
 WORKDIR /home/globaltables
+# A volume that is mounted there takes this folder's owner.
+RUN mkdir -p .local/share/globaltables
 ENV PATH=/opt/globaltables/bin:$PATH
 ENTRYPOINT ["globaltables"]
 CMD ["--help"]

@@ -115,6 +115,7 @@ services:
   storage-us-east-1:
     <<: *globaltables
     command: serve --region us-east-1 --roles api,publisher --listen 0.0.0.0:8000
+    volumes: ["archive:/home/globaltables/.local/share/globaltables"]
     ports: ["127.0.0.1:8001:8000"]
     depends_on:
       postgres-us-east-1: {condition: service_healthy}
@@ -141,6 +142,7 @@ services:
   storage-eu-west-1:
     <<: *globaltables
     command: serve --region eu-west-1 --roles api,publisher --listen 0.0.0.0:8000
+    volumes: ["archive:/home/globaltables/.local/share/globaltables"]
     ports: ["127.0.0.1:8002:8000"]
     depends_on:
       postgres-eu-west-1: {condition: service_healthy}
@@ -167,6 +169,7 @@ services:
   storage-ap-northeast-1:
     <<: *globaltables
     command: serve --region ap-northeast-1 --roles api,publisher --listen 0.0.0.0:8000
+    volumes: ["archive:/home/globaltables/.local/share/globaltables"]
     ports: ["127.0.0.1:8003:8000"]
     depends_on:
       postgres-ap-northeast-1: {condition: service_healthy}
@@ -178,6 +181,7 @@ services:
       postgres-ap-northeast-1: {condition: service_healthy}
 
 volumes:
+  archive:
   postgres-us-east-1:
   kafka-us-east-1:
   postgres-eu-west-1:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from . import growth, throughput
+from .backups import backups
 from .calls import BenchmarkError
 from .catch_up import catch_up
 from .lag import lag
@@ -24,7 +25,7 @@ RATIOS = (
     throughput.tracing,
     throughput.throttling,
 )
-GROWTH = (growth.more_items, query_cost, growth.more_backlog, growth.more_tables)
+GROWTH = (growth.more_items, query_cost, growth.more_backlog, growth.more_tables, backups)
 PARTS = {part.__name__: part for part in (*RATIOS, *GROWTH, growth.idle, growth.overload)}
 OUTPUT = Path(__file__).parent.parent / "build" / "benchmarks"
 

@@ -45,7 +45,7 @@ def more_items(plan: Plan) -> Iterator[Result]:
         for operation in ("GetItem", "Query", "PutItem"):
             times = in_turns(plan.rounds, {it: partial(time_us, operation, it) for it in sizes})
             yield slowing(f"{operation} among 1,000,000 items", "100,000", times)
-        yield _memory("1,000,000 items", many)
+        yield peak_memory("1,000,000 items", many)
 
 
 def more_backlog(plan: Plan) -> Iterator[Result]:
@@ -53,7 +53,7 @@ def more_backlog(plan: Plan) -> Iterator[Result]:
     with ours(regions=[HOME, PEER], transport="kafka") as cluster:
         measures = {n: lambda it=it: 1e6 / changes_per_s(cluster, it) for n, it in sizes.items()}
         yield slowing("A change in a backlog of 200,000", "20,000", in_turns(plan.rounds, measures))
-        yield _memory("a backlog of 200,000", cluster)
+        yield peak_memory("a backlog of 200,000", cluster)
 
 
 def more_tables(plan: Plan) -> Iterator[Result]:
@@ -83,7 +83,7 @@ def more_tables(plan: Plan) -> Iterator[Result]:
         for operation, work in (("GetItem", "GetItem"), ("PutItem", "A replicated PutItem")):
             times = in_turns(plan.rounds, {it: partial(time_us, operation, it) for it in sizes})
             yield slowing(f"{work} among 1,000 global tables", "100", times)
-        yield _memory("1,000 global tables", many)
+        yield peak_memory("1,000 global tables", many)
         yield Reading("An idle cluster with 1,000 global tables, of a core", "%", _idle(many, plan))
 
 
@@ -115,7 +115,7 @@ def overload(plan: Plan) -> Iterator[Result]:
             yield Reading(f"{subject} ThrottlingException", "/s", [run.refused / OVERLOAD_S])
             yield Reading(f"{subject} other failures", "", [run.failed + sum(failures)], 0)
             yield Reading(f"{subject} the slowest reply", "s", [max(run.slowest_s, *slowest_s)])
-            yield _memory(f"{name} overloaded", cluster)
+            yield peak_memory(f"{name} overloaded", cluster)
 
 
 def _probe(endpoint: str) -> tuple[int, float]:
@@ -139,7 +139,7 @@ def _add_global_table(cluster: LocalCluster, number: int) -> None:
     Cluster(cluster.endpoint).replicate(name, REGIONS)
 
 
-def _memory(what: str, cluster: LocalCluster) -> Reading:
+def peak_memory(what: str, cluster: LocalCluster) -> Reading:
     def peak_mb(region: str) -> float:
         status = Path(f"/proc/{cluster.children[region].pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

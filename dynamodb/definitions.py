@@ -32,14 +32,14 @@ def parse_definition(request: Request) -> TableDefinition:
     )
     elements = request["KeySchema"]
     _check_length(elements, "keySchema")
-    throughput = _table_throughput(request)
+    throughput = parse_billing(request)
     if len(elements) > len(request["AttributeDefinitions"]):
         raise ValidationError("Invalid KeySchema: Some index key attribute have no definition")
     attributes = parse_attributes(request)
     partition, sort = _parse_keys(elements, attributes, is_compound=False)
     keys = KeySchema(*partition, *sort)
     indexes = [
-        *(_local_index(each, attributes, keys) for each in _listed(request, "Local")),
+        *(parse_local_index(each, attributes, keys) for each in _listed(request, "Local")),
         *(parse_global_index(each, attributes, throughput) for each in _listed(request, "Global")),
     ]
     definition = TableDefinition(keys, throughput, parse_stream(request), tuple(indexes))
@@ -150,7 +150,7 @@ def _listed(request: Request, scope: str) -> list[Request]:
     return indexes or []
 
 
-def _table_throughput(request: Request) -> Throughput | None:
+def parse_billing(request: Request) -> Throughput | None:
     throughput = parse_throughput(request)
     if request.get("BillingMode") == "PAY_PER_REQUEST":
         if throughput:
@@ -193,7 +193,7 @@ def _encryption_key(specification: Request) -> str | None:
     return key
 
 
-def _local_index(request: Request, attributes: Attributes, keys: KeySchema) -> Index:
+def parse_local_index(request: Request, attributes: Attributes, keys: KeySchema) -> Index:
     name = request["IndexName"]
     if keys.sort is None:
         raise invalid_parameter(

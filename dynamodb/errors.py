@@ -155,6 +155,58 @@ class TrimmedDataError(DynamoDBError):
     code = "TrimmedDataAccessException"
 
 
+class TableNotFoundError(DynamoDBError):
+    code = "TableNotFoundException"
+
+
+class TableInUseError(DynamoDBError):
+    code = "TableInUseException"
+
+
+class TableAlreadyExistsError(DynamoDBError):
+    code = "TableAlreadyExistsException"
+
+
+class BackupNotFoundError(DynamoDBError):
+    code = "BackupNotFoundException"
+
+
+class BackupInUseError(DynamoDBError):
+    code = "BackupInUseException"
+
+
+class ContinuousBackupsUnavailableError(DynamoDBError):
+    code = "ContinuousBackupsUnavailableException"
+
+
+class RecoveryUnavailableError(DynamoDBError):
+    code = "PointInTimeRecoveryUnavailableException"
+
+
+class InvalidRestoreTimeError(DynamoDBError):
+    code = "InvalidRestoreTimeException"
+
+
+class InvalidExportTimeError(DynamoDBError):
+    code = "InvalidExportTimeException"
+
+
+class ExportNotFoundError(DynamoDBError):
+    code = "ExportNotFoundException"
+
+
+class ExportConflictError(DynamoDBError):
+    code = "ExportConflictException"
+
+
+class ImportNotFoundError(DynamoDBError):
+    code = "ImportNotFoundException"
+
+
+class ImportConflictError(DynamoDBError):
+    code = "ImportConflictException"
+
+
 class ThrottlingError(DynamoDBError):
     code = "ThrottlingException"
     namespace = "com.amazon.coral.availability"

@@ -165,6 +165,8 @@ def _constraints(shape_name: str, shape: _Shape) -> list[_Check]:
 
 def _from_java(pattern: str) -> re.Pattern[str]:
     beyond_16_bits = r"\uD800\uDC00-\uDBFF\uDFFF", r"\U00010000-\U0010FFFF"
+    if pattern.endswith(r"[\.\-\w]*[a-z0-9A-Z]+$"):  # a bucket's name, which would take cubic time
+        return re.compile(r"[a-z0-9A-Z][.\-\w]*[a-z0-9A-Z]", re.ASCII)
     return re.compile(pattern.replace(r"\p{Print}", "[ -~]").replace(*beyond_16_bits))
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -19,13 +19,16 @@ from ..replicator.reports import (
     FaultList,
     FaultReport,
     History,
+    RestoreReport,
     StepReport,
     Verification,
     WaitReport,
     WriteTrace,
 )
+from ..storage.archive.finding import Holdings
 from .clients import boto3_client, boto3_resource
 from .connection import REPLY_TIMEOUT_S, ClusterError, Connection
+from .restoring import follow_restore
 
 Duration = float | str | timedelta
 """Seconds, or text such as "800ms"."""
@@ -85,6 +88,8 @@ class Cluster:
         stale_reads: Duration | None = None,
         throttle: bool = False,
         throttle_speed: float | None = None,
+        archive: str | os.PathLike[str] | None = None,
+        s3_endpoint: str | None = None,
     ) -> Iterator[Self]:
         """Runs a cluster as `globaltables up` does, by default on free ports and temporary data."""
         from .local.launch import launch
@@ -93,7 +98,8 @@ class Cluster:
         folder = None if data_dir is None else Path(data_dir)
         servers = (regions, host, port, folder, transport, postgres, kafka)
         realism = (_as_text(lag), _as_text(stale_reads), throttle, throttle_speed)
-        with launch(Options(*servers, *realism)) as local:
+        place = None if archive is None else os.fspath(archive)
+        with launch(Options(*servers, *realism, place, s3_endpoint)) as local:
             yield cls(local.endpoint)
 
     @cached_property
@@ -164,6 +170,26 @@ class Cluster:
     def evict(self, region: str, table: str | None = None) -> EvictionReport:
         """Removes a dead region's replicas by force. Writes that only it had are lost."""
         return self._admin.post("evict", EvictionReport, region=region, table=table)
+
+    def archive(self, table: str | None = None, *, region: str | None = None) -> Holdings:
+        """The histories and backups in a region's archive, whichever cluster wrote them."""
+        return self._admin.get("archive", Holdings, table=table, region=region)
+
+    def restore(
+        self,
+        table: str,
+        *,
+        target: str | None = None,
+        time: datetime | None = None,
+        source: str | None = None,
+        region: str | None = None,
+        on_progress: Callable[[RestoreReport], None] = lambda _: None,
+    ) -> RestoreReport:
+        """Rebuilds a table from the archive alone, and returns once it is active."""
+        wanted = {"target": target, "time": _moment_text("time", time), "source": source}
+        wanted |= {"table": table, "region": region}
+        begun = self._admin.post("restore", RestoreReport, REPLY_TIMEOUT_S, **wanted)
+        return follow_restore(self._admin, begun, on_progress)
 
     def capacity(
         self,

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..dynamodb.provisioning import Throttling
+from ..storage.archive.places import DEFAULT_INTERVAL_S, DEFAULT_SNAPSHOT_INTERVAL_S
 from . import settings
 from .errors import SetupError
 from .settings import (
@@ -45,6 +46,8 @@ class RegionConfig:
     listen: Address
     postgres: str | None
     kafka: str | None
+    archive: str | None
+    s3_endpoint: str | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Config:
     log_format: LogFormat | None
     log_level: LogLevel
     throttling: Throttling
+    archive_interval_s: float
+    snapshot_interval_s: float
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -107,6 +112,12 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         retention.get("conflicts", settings.parse_lifetime) or DEFAULT_CONFLICT_RETENTION_S
     )
     retention.refuse_the_rest()
+    archive = top.section("archive")
+    intervals_s = (
+        archive.get("interval", settings.parse_lifetime) or DEFAULT_INTERVAL_S,
+        archive.get("snapshot_interval", settings.parse_lifetime) or DEFAULT_SNAPSHOT_INTERVAL_S,
+    )
+    archive.refuse_the_rest()
     listed = top.section("regions")
     top.refuse_the_rest()
     regions = {name: _region(name, listed.section(name)) for name in listed.values}
@@ -126,6 +137,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         *(path, cluster_id, transport, gateway_listen, regions),
         *(lifetime_s, log_s, conflicts_s, lag_s, stale_reads_s),
         *(max_stall_s, allowed_hosts, jaeger_url, log_format, log_level, throttling),
+        *intervals_s,
     )
 
 
@@ -135,6 +147,8 @@ def _region(name: str, section: "_Section") -> RegionConfig:
     listen = section.get("listen", settings.parse_address)
     postgres = section.get("postgres", settings.parse_dsn)
     kafka = section.get("kafka", settings.parse_brokers)
+    archive = section.get("archive", settings.parse_archive)
+    s3_endpoint = section.get("s3_endpoint", settings.parse_endpoint)
     section.refuse_the_rest()
     if endpoint is None:
         raise SetupError(
@@ -142,7 +156,7 @@ def _region(name: str, section: "_Section") -> RegionConfig:
             'add one such as endpoint = "http://127.0.0.1:8001"'
         )
     listen = listen or Address(LOOPBACK, urlsplit(endpoint).port or 80)
-    return RegionConfig(name, endpoint, listen, postgres, kafka)
+    return RegionConfig(name, endpoint, listen, postgres, kafka, archive, s3_endpoint)
 
 
 def _read(path: Path) -> dict[str, Any]:

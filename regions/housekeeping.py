@@ -7,6 +7,8 @@ from ..replicator.auto_scaler import AutoScaler
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.sweeper import sweep_tables
+from ..storage.archive.archivist import Archivist
+from ..storage.archive.places import Archive
 from ..storage.collection import Retention
 from ..storage.index_builder import build_indexes
 from ..storage.janitor import keep_clean
@@ -18,13 +20,19 @@ from .config import Config
 
 
 async def keep_house(
-    config: Config, retention: Retention, store: Store, peers: Peers, healthy: Healthy
+    config: Config,
+    retention: Retention,
+    store: Store,
+    peers: Peers,
+    archive: Archive,
+    healthy: Healthy,
 ) -> None:
     chores = {
         "janitor": partial(keep_clean, store, retention, config.transport == "kafka"),
         "index builder": partial(build_indexes, store),
         "time to live": partial(sweep_tables, store, Membership(store, peers)),
         "auto scaling": AutoScaler(store, Membership(store, peers)).run,
+        "archivist": Archivist(store, archive).run,
         "stream shards": partial(keep_tending, store, config.shard_lifetime_s, retention.log_s),
     }
 

@@ -16,19 +16,24 @@ from ..replicator.departures import inherit_conflicts
 from ..replicator.membership import NAME_TAKEN, NO_SUCH_REPLICA, Membership
 from ..replicator.peers import Peers
 from ..storage import digests
+from ..storage.archive.places import Archive
 from ..storage.conflicts import ConflictRecord, read_conflicts
 from ..storage.local_writes import Found, Rewrite
 from ..storage.status import RegionStatus, region_status, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, is_stranded
 from ..streams import feed
+from .peer_archive import ArchiveHandlers
 from .peer_lab import LabHandlers
 from .routes import JsonRoute, LineStream
 from .telemetry.metrics import Point, measure_region
 
 
 class PeerApi:
-    def __init__(self, store: Store, peers: Peers, stopping: asyncio.Event) -> None:
+    def __init__(
+        self, store: Store, peers: Peers, archive: Archive, stopping: asyncio.Event
+    ) -> None:
+        self._archive = archive
         self._identity = f"{store.cluster_id}/{store.region}"
         self._store = store
         self._peers = peers
@@ -53,6 +58,7 @@ class PeerApi:
             "conflicts": self._conflicts,
             "hand-over": self._hand_over,
             **LabHandlers(self._store, self._peers).by_route(),
+            **ArchiveHandlers(self._store, self._archive).by_route(),
         }
         return [
             JsonRoute("POST", f"/_peer/v1/{name}", handler).route(self._check_addressee)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -9,6 +10,7 @@ from functools import partial
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
+from ..storage.archive.places import Archive
 from ..storage.collection import Retention
 from ..storage.database import DatabaseUnavailableError
 from ..storage.past import Past
@@ -19,6 +21,7 @@ from ..streams.publisher import Publisher
 from .admin import admin_routes
 from .admission import Admission
 from .api import DynamoDBApi
+from .archiving import archive_of
 from .browsers import BrowserGuard
 from .config import Config, RegionConfig
 from .errors import SetupError
@@ -43,7 +46,7 @@ _logger = logging.getLogger(__name__)
 async def serve_region(config: Config, name: str, roles: set[Role], listen: Address | None) -> None:
     """Without the `api` role the process listens only if told where, and then for health checks."""
     region = config.region(name)
-    topics = _topics(config, name, roles)
+    topics, archive = _topics(config, name, roles), archive_of(config, name, os.environ)
     how_to_move = "--listen" if listen else config.how_to_set(name, "listen")
     listen = listen or (region.listen if "api" in roles else None)
     stopping = stop_on_signal()
@@ -60,7 +63,8 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
         peers = Peers(config.cluster_id, config.endpoints)
 
         admission = Admission(store, peers)
-        workers = {"connection": admission.run, **_workers(config, store, peers, roles, topics)}
+        workers = _workers(config, store, peers, roles, topics, archive)
+        workers["connection"] = admission.run
         measure = partial(measure_region, store, peers)
         if otlp.protocol_for("METRICS"):
             from .telemetry.metric_export import MetricExport  # it would slow every start
@@ -81,7 +85,8 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
                 gates = (admission.gate, Outage(store, stopping).gate)
                 api = DynamoDBApi(store, Membership(store, peers), sampling, gates)
                 answer = guard.guarding(api.answer)
-                routes += *admin_routes(config, peers), *PeerApi(store, peers, stopping).routes()
+                routes += admin_routes(config, peers)
+                routes += PeerApi(store, peers, archive, stopping).routes()
             await stack.enter_async_context(serving(listener, json_app(routes), answer))
         _logger.info(
             "running %s%s", ", ".join(sorted(roles)), f" at {listen.url}" if listen else ""
@@ -125,7 +130,12 @@ async def _open_store(stack: AsyncExitStack, config: Config, region: RegionConfi
 
 
 def _workers(
-    config: Config, store: Store, peers: Peers, roles: set[Role], topics: dict[str, Topic] | None
+    config: Config,
+    store: Store,
+    peers: Peers,
+    roles: set[Role],
+    topics: dict[str, Topic] | None,
+    archive: Archive,
 ) -> _Workers:
     workers: _Workers = {"faults": store.faults.follow, "recorder": store.recorder.run}
     workers["capacity"] = store.ledger.run
@@ -135,7 +145,7 @@ def _workers(
     if "publisher" in roles:
         if topics is not None:
             workers["publisher"] = Publisher(store, topics[store.region]).run
-        workers["housekeeping"] = partial(keep_house, config, retention, store, peers)
+        workers["housekeeping"] = partial(keep_house, config, retention, store, peers, archive)
     if "replicator" in roles:
         workers["replicator"] = partial(
             replicate, store, peers, topics, retention.interval_s, config.max_stall_s

@@ -112,6 +112,14 @@ def parse_dsn(text: str) -> str:
     return text
 
 
+def parse_archive(text: str) -> str:
+    is_bucket = re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/\w[\w.=-]*)*/?", text, re.A)
+    is_folder = text.strip() and text.isprintable() and not re.match(r"\w+:/|~", text)
+    if not (is_bucket or is_folder):
+        raise ValueError("write a folder without a ~, or a place such as s3://bucket/prefix")
+    return text.removesuffix("/") if is_bucket else text
+
+
 def parse_page_url(text: str) -> str:
     if not re.fullmatch(r"https?://[A-Za-z0-9.:_\[\]-]+(/[A-Za-z0-9._~/-]*)?", text):
         raise ValueError("write a URL, such as http://127.0.0.1:16686")

@@ -165,7 +165,7 @@ class Membership:
         """Changes the settings of throttling or of auto scaling. A silent peer hears later."""
 
         def edited(current: Table) -> Table:
-            if current.state is not State.ACTIVE:
+            if current.state is not State.ACTIVE or current.is_unfilled:
                 raise _in_use(current)
             return replace(current, definition=edit(current.definition))
 
@@ -202,7 +202,7 @@ class Membership:
     async def settled(self, table: Table) -> Table:
         """The table, unless a replica is being added or removed."""
         table = await self._up_to_date(table)
-        if table.state is not State.ACTIVE or not table.is_settled:
+        if table.state is not State.ACTIVE or not table.is_settled or table.is_unfilled:
             raise _in_use(table)
         return table
 
@@ -260,6 +260,11 @@ def _protected() -> ValidationError:
 
 
 def _in_use(table: Table) -> ResourceInUseError:
+    if table.is_unfilled:
+        return ResourceInUseError(
+            "Attempt to change a resource which is still in use: "
+            f"Table is being created: {table.name}"
+        )
     is_damaged = State.ROLLED_BACK in table.members.values()
     return ResourceInUseError(
         "Attempt to change a resource which is still in use: "

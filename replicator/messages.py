@@ -14,6 +14,7 @@ from ..storage.settings import Settings, Versions
 from ..storage.sightings import NamedWrite, OwnWrite
 from ..storage.status import ReplicaStatus
 from ..storage.tables import Members
+from ..storage.times import Time
 from ..storage.versions import Positions, StoredItem, Write
 from ..streams.feed import Cursor
 from ..streams.records import Count, ShardNumber, image_bytes, raw_image
@@ -236,3 +237,14 @@ class ThrottleRequest(Struct, frozen=True):
     table: str
     region: str | None
     throttling: Throttling
+
+
+class RestoreRequest(Struct, frozen=True):
+    table: str
+    target: str | None
+    source: str | None
+    time: Time | None
+
+
+class RestoringRequest(Struct, frozen=True):
+    id: str

@@ -264,3 +264,17 @@ class CapacityReport(Struct, frozen=True):
             if each.region == region:
                 return each
         raise KeyError(f"no replica in {region} is reported")
+
+
+class RestoreReport(Struct, frozen=True):
+    """`items` have been restored so far. The snapshot that it starts from may have fewer."""
+
+    id: str
+    table: str
+    region: str
+    source: str
+    time: Time
+    is_over: bool
+    items: int
+    items_in_snapshot: int
+    failure: str | None

@@ -74,6 +74,7 @@ class Shard(Struct):
     marks: dict[str, int] = msgspec.field(default_factory=dict)
     reached: Positions = msgspec.field(default_factory=dict)
     collected: Positions = msgspec.field(default_factory=dict)
+    logged_at_us: int = 0
 
     def applied(self, own_replica: str) -> Positions:
         return {**self.checkpoints, own_replica: self.head}
@@ -155,6 +156,14 @@ class Batch:
 
     def count(self, shard: Shard, origin: str, counter: str) -> None:
         self.counters[shard.local_id, shard.shard, origin, counter] += 1
+
+    def date_log(self) -> int:
+        """The time of its changes. An archived log never goes back, whatever the clocks do."""
+        archived = [shard for shard in self.shards.values() if shard.logged_at_us]
+        time_us = max([self.now_us, *(shard.logged_at_us for shard in archived)])
+        for shard in archived:
+            shard.logged_at_us = time_us
+        return time_us
 
     def image_bytes(self) -> int:
         """The size of the images that saving this batch sends, each as often as it is sent."""

@@ -18,7 +18,7 @@ from .entries import index_states
 from .settings import Settings, merge_settings, stamped
 from .signals import Signals
 from .sql import statements
-from .tables import SHARD_COUNT, Members, State, Table, merge_members
+from .tables import SHARD_COUNT, Members, Origin, State, Table, merge_members
 
 Result = TypeVar("Result")
 Tags = dict[str, str]
@@ -114,7 +114,11 @@ class Catalog:
         settings: Settings,
         members: Members,
         tags: Tags | None = None,
+        *,
+        origin: Origin | None = None,
+        along: Callable[[Connection, Table], Awaitable[None]] | None = None,
     ) -> Table:
+        """`along` runs in the same transaction."""
         definition = settings.definition
         async with self._database.connection() as connection, connection.transaction():
             revision = await connection.fetchval(_SQL["next_revision"])
@@ -129,6 +133,7 @@ class Catalog:
                 revision=revision,
                 index_states=index_states(definition, {}, revision, is_empty=True),
                 stream_ms=now_us // 1000 if definition.stream_view else None,
+                origin=origin,
                 **asdict(settings),
             )
             row = await connection.fetchrow(
@@ -141,6 +146,8 @@ class Catalog:
             table = _table(row)
             if definition.stream_view:
                 await _open_stream(connection, table)
+            if along:
+                await along(connection, table)
         await self._announce()
         return table
 
@@ -273,7 +280,7 @@ async def _open_stream(connection: Connection, table: Table) -> None:
 def _changeable(table: Table) -> tuple[Any, ...]:
     return (
         *(table.definition, table.members, table.versions, table.protected),
-        *(table.index_states, table.stream_ms, table.revision),
+        *(table.index_states, table.stream_ms, table.revision, table.origin),
     )
 
 

@@ -27,6 +27,7 @@ async def save(connection: Connection, batch: Batch) -> None:
 
 
 async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, ...]]) -> None:
+    logged_at_us = batch.date_log()
     shards = [astuple(shard) for shard in batch.shards.values()]
     items = [
         (*item_id, *astuple(batch.items[item_id].write), batch.items[item_id].known)
@@ -35,7 +36,7 @@ async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, .
     changes = [
         (
             *(*it.shard, it.sequence, it.own, *astuple(it.write), it.old_image, it.event),
-            *(it.stream_view, it.traceparent, batch.now_us, it.expired, it.previous_us),
+            *(it.stream_view, it.traceparent, logged_at_us, it.expired, it.previous_us),
         )
         for it in batch.log
     ]

@@ -1,6 +1,7 @@
 """A table as one region holds it: its identity, its shards and its fellow replicas."""
 
 import secrets
+import uuid
 from enum import StrEnum
 from typing import Literal
 
@@ -48,6 +49,15 @@ Members = dict[str, State]
 _PROGRESS = {state: position for position, state in enumerate(State)}
 
 
+class Origin(Struct, frozen=True):
+    """Of a table that is filled from files. An import names no source."""
+
+    at_us: int
+    table_arn: str | None = None
+    backup_arn: str | None = None
+    is_filled: bool = False
+
+
 class Table(Struct, frozen=True):
     local_id: int
     table_id: str
@@ -62,6 +72,7 @@ class Table(Struct, frozen=True):
     index_states: dict[str, IndexState] = {}
     stream_ms: int | None = None  # when its latest stream was enabled
     disassociation: Literal["protected", "allowed", "begun"] = "protected"
+    origin: Origin | None = None
 
     @property
     def settings(self) -> Settings:
@@ -88,9 +99,13 @@ class Table(Struct, frozen=True):
         return self.state.is_whole
 
     @property
+    def is_unfilled(self) -> bool:
+        return self.origin is not None and not self.origin.is_filled
+
+    @property
     def is_readable(self) -> bool:
         if (state := self.state) is State.ACTIVE:
-            return True
+            return self.origin is None or self.origin.is_filled
         return (
             self.disassociation == "begun" if state is State.LEAVING else state is State.ROLLED_BACK
         )
@@ -134,6 +149,11 @@ def shard_of(key: Key) -> int:
 
 def new_replica_id(region: str) -> str:
     return f"{region}/{secrets.token_hex(6)}"
+
+
+def regional_id(replica: str) -> str:
+    """DynamoDB's `TableId`, which differs from region to region."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, replica))
 
 
 def region_of(replica: str) -> str:

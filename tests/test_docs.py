@@ -11,8 +11,9 @@ from support.commands import run
 
 
 @pytest.mark.long
-def test_the_clients_example_prints_what_it_says(tmp_path):
-    (example,) = examples("docs/reference.md")
+@pytest.mark.parametrize("page", ["reference", "backups"])
+def test_the_clients_example_prints_what_it_says(tmp_path, page):
+    (example,) = examples(f"docs/{page}.md")
     result = run("-c", example, program=sys.executable, cwd=tmp_path)
     assert result.stdout.splitlines() == re.findall(r"print\(.*  # (.*)", example), result
     assert (result.returncode, result.stderr) == (0, "")

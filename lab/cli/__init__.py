@@ -12,7 +12,8 @@ import typer
 from ...regions.errors import SetupError
 from ..cluster import WaitTimeoutError
 from ..connection import ClusterError
-from . import capacity, conflicts, faults, files, replicas, servers
+from ..restoring import RestoreFailedError
+from . import archive, capacity, conflicts, faults, files, replicas, servers
 from .common import CANNOT_RUN, DOES_NOT_HOLD, PLAIN
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     **PLAIN,
 )
-for module in (servers, replicas, faults, conflicts, capacity, files):
+for module in (servers, replicas, faults, conflicts, capacity, archive, files):
     app.add_typer(module.app)
 
 
@@ -50,4 +51,5 @@ def run() -> None:
         app(prog_name="globaltables")
     except (SetupError, ClusterError, WaitTimeoutError) as error:
         print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        sys.exit(DOES_NOT_HOLD if isinstance(error, WaitTimeoutError) else CANNOT_RUN)
+        has_run = isinstance(error, WaitTimeoutError | RestoreFailedError)
+        sys.exit(DOES_NOT_HOLD if has_run else CANNOT_RUN)

@@ -2,10 +2,12 @@
 
 import signal
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
 import typer
 
+from ...regions.settings import parse_duration
 from .. import display
 from ..connection import ENDPOINT_VARIABLE
 
@@ -57,3 +59,16 @@ def interrupt_on_signals() -> None:
     for number in signals:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as in nohup
             signal.signal(number, interrupt)
+
+
+def parse_moment(text: str) -> datetime:
+    """A time without a zone is in UTC, as the times that are shown are."""
+    try:
+        if text[4:5] != "-":
+            return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "write how long ago, such as 5m, or a time such as 2026-01-31T09:30Z"
+        ) from None

@@ -1,16 +1,15 @@
 """The commands that show lost writes, one item's history, and its latest write's trace."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 
-from ...regions.settings import parse_duration, parse_option
+from ...regions.settings import parse_option
 from .. import display
 from ..cluster import Cluster
 from ..connection import DEFAULT_ENDPOINT
 from ..waterfall import show_trace
-from .common import AsJson, Endpoint, Table, TableName, answer, option
+from .common import AsJson, Endpoint, Table, TableName, answer, option, parse_moment
 
 app = typer.Typer()
 
@@ -33,8 +32,8 @@ def conflicts(
     """Show the writes that were lost to concurrent ones."""
     page = Cluster(endpoint).conflicts(
         *(table, key, sort_key),
-        since=None if since is None else parse_option("--since", since, _parse_moment),
-        until=None if until is None else parse_option("--until", until, _parse_moment),
+        since=None if since is None else parse_option("--since", since, parse_moment),
+        until=None if until is None else parse_option("--until", until, parse_moment),
         limit=limit,
         after=after,
     )
@@ -67,16 +66,3 @@ def trace(
     """Show where an item's latest write is, and how long each step took."""
     report = Cluster(endpoint).trace(table, partition_key, sort_key, region=region)
     answer(report, json, show_trace)
-
-
-def _parse_moment(text: str) -> datetime:
-    """A time without a zone is in UTC, as the times that are shown are."""
-    try:
-        if text[4:5] != "-":
-            return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise ValueError(
-            "write how long ago, such as 5m, or a time such as 2026-01-31T09:30Z"
-        ) from None

@@ -120,7 +120,9 @@ def _writing(results: Path) -> Iterator[None]:
 @app.command()
 def load(
     table: Annotated[str, typer.Argument(metavar="TABLE")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON, JSON Lines or CSV.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="JSON, JSON Lines, CSV, or an export's folder.")
+    ],
     region: Annotated[
         str | None, option("NAME", "Write there.", show_default="the table's first")
     ] = None,

@@ -59,6 +59,13 @@ def up(
     throttle_speed: Annotated[
         float | None, option("NUMBER", "How much faster burst and controllers run, up to 60.")
     ] = None,
+    archive: Annotated[
+        str | None,
+        option("DIR|s3://BUCKET", "Where backups go.", show_default="in the data folder"),
+    ] = None,
+    s3_endpoint: Annotated[
+        str | None, option("URL", "The S3 store of the archive, exports and imports.")
+    ] = None,
 ) -> None:
     """Run a cluster on this machine, until Ctrl-C."""
     interrupt_on_signals()
@@ -70,7 +77,8 @@ def up(
         start_logging("up", "text")
         names = None if regions is None else [name.strip() for name in regions.split(",")]
         servers = (names, host, port, data_dir, transport, postgres, kafka)
-        run_in_foreground(Options(*servers, lag, stale_reads, throttle, throttle_speed))
+        realism = (lag, stale_reads, throttle, throttle_speed)
+        run_in_foreground(Options(*servers, *realism, archive, s3_endpoint))
 
 
 @app.command()

@@ -11,8 +11,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import Struct
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import Progress
 
 from ...dynamodb.keys import Key
 from ...dynamodb.limits import MAX_BATCH_WRITES
@@ -23,7 +22,9 @@ from ...regions.text_files import NotTextError, read_text
 from ..cluster import Cluster
 from ..connection import ClusterError, Connection
 from ..plain import for_boto3, shown_item
+from ..progress import progress_bar
 from .csv_items import TYPES, CsvItems
+from .export_items import export_texts
 from .json_items import JsonItems
 from .target import BadLineError, Entry, Target
 
@@ -54,8 +55,13 @@ def load_file(
     column_types = dict(map(_parse_type, types))
     if len(column_types) < len(set(types)):
         raise SetupError("--type gives one column two types; keep one")
-    text = _text_of(path, encoding)
-    is_json = _is_json(path, text)
+    if is_export := path.is_dir():
+        if encoding:
+            raise SetupError(f"--encoding is for a file, and {path} is a folder")
+        texts = list(export_texts(path, MAX_FILE_BYTES))
+    else:
+        texts = [(path, _text_of(path, encoding))]
+    is_json = is_export or _is_json(*texts[0])
     if is_json and (types or header_line):
         raise SetupError(f"{'--type' if types else '--header-line'} is for CSV, and {path} is JSON")
     region = _region_to_write_in(cluster, table, region)
@@ -65,22 +71,23 @@ def load_file(
     except (BotoCoreError, ClientError) as error:
         raise ClusterError(f"cannot use {table} in {region}: {error}") from None
 
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as progress:
-        try:
-            reader = (
-                JsonItems(text, target)
-                if is_json
-                else CsvItems(text, target, column_types, header_line)
-            )
-            items = _checked(progress.track(reader.entries(), description="Checking"), target)
-        except BadLineError as error:
-            raise SetupError(f"{path}:{error.line}: {error}") from None
+    items: list[bytes] = []
+    notes: list[str] = []
+    with progress_bar() as progress:
+        task = progress.add_task("Checking", total=None)
+        for file, text in texts:
+            try:
+                reader = (
+                    JsonItems(text, target)
+                    if is_json
+                    else CsvItems(text, target, column_types, header_line)
+                )
+                items += _checked(progress.track(reader.entries(), task_id=task), target)
+            except BadLineError as error:
+                raise SetupError(f"{file}:{error.line}: {error}") from None
+            notes += reader.notes()
         _write(client, table, items, progress)
-    return LoadReport(table, region, len(items), list(reader.notes()))
+    return LoadReport(table, region, len(items), notes)
 
 
 def _parse_type(given: str) -> tuple[str, str]:

@@ -32,6 +32,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     own_postgres: bool = True  # or the user's, named with --postgres
     transport: Transport = "direct"
     kafka: str | None = None  # the user's brokers
+    archive: str | None = None  # by default, in the folder
+    s3_endpoint: str | None = None
 
 
 class DataFolder:

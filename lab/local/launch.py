@@ -30,7 +30,10 @@ HEALTH_TIMEOUT_S = 1
 # Settings that name no server.
 _PASSED_ON = tuple(
     VARIABLE_PREFIX + start
-    for start in ("STREAMS_", "RETENTION_", "LOG_", "MAX_STALL", "ALLOWED_HOSTS", "JAEGER_URL")
+    for start in (
+        *("STREAMS_", "RETENTION_", "ARCHIVE_", "LOG_"),
+        *("MAX_STALL", "ALLOWED_HOSTS", "JAEGER_URL"),
+    )
 )
 
 
@@ -146,7 +149,7 @@ def _provide_databases(server_dsn: str, names: dict[str, str], memory: Memory) -
         if region in missing:  # an empty one would pass for the region, with its data gone
             raise SetupError(
                 f"the database {missing[region]} of {region} is no longer on its server; "
-                "bring it back, or choose another --data-dir"
+                "bring it back, or choose another --data-dir, with --archive to restore its tables"
             )
     create_databases(server_dsn, missing.values())
 
@@ -190,6 +193,7 @@ def _config(
     sections += (
         f"[regions.{region}]\n"
         + settings(endpoint=address.url, listen=address, postgres=databases[region], kafka=kafka)
+        + settings(archive=memory.archive or "archive", s3_endpoint=memory.s3_endpoint)
         for region, address in addresses.items()
     )
     return "\n".join(sections)

@@ -1,5 +1,6 @@
 """What `up` and `Cluster.start` are asked for, checked before anything starts."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,14 +8,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...regions import settings
+from ...regions.archiving import s3_access
 from ...regions.errors import SetupError
 from ...regions.settings import LOOPBACK, MAX_PORT, MAX_REGIONS, parse_option
+from ...storage.archive.places import S3_SCHEME
 from .folder import Memory
 
 
 @dataclass(frozen=True)
 class Options:
-    """No `data_dir` means a temporary one. Regions and transport default to the folder's last."""
+    """No `data_dir` means a temporary one. What the folder remembers is the default."""
 
     regions: Sequence[str] | None = None
     host: str = LOOPBACK
@@ -27,6 +30,8 @@ class Options:
     stale_reads: str | None = None
     throttle: bool = False
     throttle_speed: float | None = None
+    archive: str | None = None
+    s3_endpoint: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # for the regions' processes
 
     def __post_init__(self) -> None:
@@ -49,6 +54,10 @@ class Options:
             parse_option("--stale-reads", self.stale_reads, settings.parse_staleness)
         if self.throttle_speed is not None:
             parse_option("--throttle-speed", str(self.throttle_speed), settings.parse_speed)
+        if self.archive is not None:
+            parse_option("--archive", self.archive, settings.parse_archive)
+        if self.s3_endpoint is not None:
+            parse_option("--s3-endpoint", self.s3_endpoint, settings.parse_endpoint)
         if self.postgres is not None:
             parse_option("--postgres", self.postgres, settings.parse_dsn)
         if self.kafka is not None:
@@ -70,7 +79,17 @@ class Options:
                 f"the cluster in {self.data_dir} keeps its data in another PostgreSQL server; "
                 f"{cure}, or choose another --data-dir"
             )
-        memory = replace(memory, regions=regions, own_postgres=own_postgres)
+        memory = self._with_archive(replace(memory, regions=regions, own_postgres=own_postgres))
         if self.transport or self.kafka:
             return replace(memory, transport=self.transport or "kafka", kafka=self.kafka)
         return memory
+
+    def _with_archive(self, memory: Memory) -> Memory:
+        archive, endpoint = self.archive or memory.archive, self.s3_endpoint or memory.s3_endpoint
+        if archive and not archive.startswith(S3_SCHEME):
+            archive = str(Path(archive).absolute())
+        elif archive and endpoint is None:
+            raise SetupError(f"{archive} needs a store; name it with --s3-endpoint")
+        if endpoint:
+            s3_access(endpoint, os.environ)
+        return replace(memory, archive=archive, s3_endpoint=endpoint)

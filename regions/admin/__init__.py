@@ -8,6 +8,7 @@ from ...replicator.peers import Peers
 from ..browsers import BrowserGuard
 from ..config import Config
 from ..routes import JsonRoute, json_response
+from .archive import ArchiveRoutes
 from .capacity import CapacityRoutes
 from .conflicts import ConflictRoutes
 from .faults import FaultRoutes
@@ -24,6 +25,7 @@ def admin_routes(config: Config, peers: Peers) -> list[Route]:
         ConflictRoutes(peers, config.jaeger_url),
     )
     capacity = CapacityRoutes(peers, config.throttling.speed)
+    archive = ArchiveRoutes(peers)
     described = [
         JsonRoute("GET", f"{PREFIX}/status", replicas.status),
         JsonRoute("POST", f"{PREFIX}/wait", replicas.wait),
@@ -45,6 +47,9 @@ def admin_routes(config: Config, peers: Peers) -> list[Route]:
         JsonRoute("GET", f"{PREFIX}/trace", conflicts.trace),
         JsonRoute("GET", f"{PREFIX}/capacity", capacity.capacity),
         JsonRoute("POST", f"{PREFIX}/throttle", capacity.throttle),
+        JsonRoute("GET", f"{PREFIX}/archive", archive.archive),
+        JsonRoute("POST", f"{PREFIX}/restore", archive.restore),
+        JsonRoute("GET", f"{PREFIX}/restoring", archive.restoring),
     ]
 
     guard = BrowserGuard(config)

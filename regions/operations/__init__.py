@@ -1,11 +1,14 @@
 """The operations that a region serves, by service, each with the parameters that it honours."""
 
+from ...dynamodb.restores import OVERRIDES
 from ...dynamodb.shapes import Service
 from . import (
     account,
+    backups,
     batches,
     items,
     pages,
+    recovery,
     replica_scaling,
     scaling,
     statements,
@@ -13,6 +16,7 @@ from . import (
     tables,
     tags,
     transactions,
+    transfers,
 )
 from .call import Operation
 
@@ -61,6 +65,41 @@ _DYNAMODB = {
         *("TableName", "ProvisionedWriteCapacityAutoScalingUpdate"),
         *("GlobalSecondaryIndexUpdates", "ReplicaUpdates"),
     ),
+    "UpdateContinuousBackups": Operation(
+        recovery.update_continuous_backups, "TableName", "PointInTimeRecoverySpecification"
+    ),
+    "DescribeContinuousBackups": Operation(recovery.describe_continuous_backups, "TableName"),
+    "RestoreTableToPointInTime": Operation(
+        recovery.restore_to_point_in_time,
+        *("SourceTableName", "SourceTableArn", "TargetTableName"),
+        *("RestoreDateTime", "UseLatestRestorableTime", *OVERRIDES),
+    ),
+    "CreateBackup": Operation(backups.create_backup, "TableName", "BackupName"),
+    "DescribeBackup": Operation(backups.describe_backup, "BackupArn"),
+    "ListBackups": Operation(
+        backups.list_backups,
+        *("TableName", "BackupType", "TimeRangeLowerBound", "TimeRangeUpperBound"),
+        *("Limit", "ExclusiveStartBackupArn"),
+        needs_table=False,
+    ),
+    "DeleteBackup": Operation(backups.delete_backup, "BackupArn"),
+    "RestoreTableFromBackup": Operation(
+        backups.restore_from_backup, "BackupArn", "TargetTableName", *OVERRIDES
+    ),
+    "ExportTableToPointInTime": Operation(
+        transfers.export_table,
+        *("TableArn", "ExportTime", "ExportFormat", "ExportType", "ClientToken"),
+        *("S3Bucket", "S3BucketOwner", "S3Prefix", "S3SseAlgorithm"),
+    ),
+    "DescribeExport": Operation(transfers.describe_export, "ExportArn"),
+    "ListExports": Operation(transfers.list_exports, "TableArn", "MaxResults", "NextToken"),
+    "ImportTable": Operation(
+        transfers.import_table,
+        *("S3BucketSource", "InputFormat", "InputFormatOptions", "InputCompressionType"),
+        *("TableCreationParameters", "ClientToken"),
+    ),
+    "DescribeImport": Operation(transfers.describe_import, "ImportArn"),
+    "ListImports": Operation(transfers.list_imports, "TableArn", "PageSize", "NextToken"),
     "TagResource": Operation(tags.tag_resource, "ResourceArn", "Tags"),
     "UntagResource": Operation(tags.untag_resource, "ResourceArn", "TagKeys"),
     "ListTagsOfResource": Operation(tags.list_tags, "ResourceArn", "NextToken"),

@@ -1,15 +1,16 @@
 """A table as DynamoDB's `TableDescription` shows it."""
 
-import uuid
 from collections.abc import Mapping, Sequence
+
+from msgspec.structs import astuple
 
 from ...dynamodb.indexes import WARM_ON_DEMAND, Index, Throughput
 from ...dynamodb.keys import KeyAttribute
 from ...dynamodb.provisioning import TABLE
 from ...dynamodb.scaling import throughput_in
-from ...dynamodb.tables import ACCOUNT_ID, table_arn
+from ...dynamodb.tables import ACCOUNT_ID, TableDefinition, table_arn
 from ...storage.catalog import Totals
-from ...storage.tables import ROLLED_BACK, State, Table, region_of
+from ...storage.tables import ROLLED_BACK, State, Table, region_of, regional_id
 from ...streams.names import stream_arn, stream_label
 from .call import Response
 
@@ -27,12 +28,11 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
     definition = table.definition
     keys = definition.keys.attributes
     item_count, size_bytes = totals.get(None, Totals())
-    is_updating = table.is_readable and not table.is_settled
     description: Response = {
         "TableName": table.name,
         "TableArn": table_arn(region_of(table.replica), table.name),
-        "TableId": str(uuid.uuid5(uuid.NAMESPACE_OID, table.replica)),  # regional, as on AWS
-        "TableStatus": "UPDATING" if is_updating else STATUS[table.state],
+        "TableId": regional_id(table.replica),
+        "TableStatus": _status(table),
         "CreationDateTime": table.created_at_us // 1000 / 1000,
         "KeySchema": key_schema(keys[:1], keys[1:]),
         "AttributeDefinitions": [
@@ -45,6 +45,7 @@ def describe(table: Table, totals: Mapping[int | None, Totals]) -> Response:
         **_capacity(table, TABLE, "ACTIVE"),
         **_stream(table),
         **_options(table),
+        **_restore_summary(table),
     }
     if definition.throughput is None:
         description["BillingModeSummary"] = {
@@ -71,6 +72,55 @@ def key_schema(partition: Sequence[KeyAttribute], sort: Sequence[KeyAttribute]) 
     ]
 
 
+def layout_of(index: Index) -> Response:
+    layout = index.layout
+    included = {"NonKeyAttributes": layout.included} if layout.included else {}
+    return {
+        "IndexName": index.name,
+        "KeySchema": key_schema(layout.partition, layout.sort),
+        "Projection": {"ProjectionType": layout.projection, **included},
+    }
+
+
+def capacity_of(definition: TableDefinition, region: str, name: str) -> Response:
+    read_units, write_units = astuple(throughput_in(definition, region, name) or Throughput(0, 0))
+    maximum = definition.resources[name].capacity.on_demand_maximum
+    return {
+        "ProvisionedThroughput": {
+            "ReadCapacityUnits": read_units,
+            "WriteCapacityUnits": write_units,
+        },
+        **({"OnDemandThroughput": maximum} if maximum else {}),
+    }
+
+
+def encryption_of(definition: TableDefinition, region: str) -> Response:
+    if not (key := definition.encryption_key):
+        return {}
+    if not key.startswith("arn:"):
+        resource = key if key.startswith("alias/") else f"key/{key}"
+        key = f"arn:aws:kms:{region}:{ACCOUNT_ID}:{resource}"
+    return {"SSEDescription": {"Status": "ENABLED", "SSEType": "KMS", "KMSMasterKeyArn": key}}
+
+
+def _status(table: Table) -> str:
+    if table.is_unfilled and not table.state.is_gone:
+        return "CREATING"
+    return "UPDATING" if table.is_readable and not table.is_settled else STATUS[table.state]
+
+
+def _restore_summary(table: Table) -> Response:
+    if not ((origin := table.origin) and origin.table_arn):
+        return {}
+    summary = {
+        "SourceTableArn": origin.table_arn,
+        **({"SourceBackupArn": origin.backup_arn} if origin.backup_arn else {}),
+        "RestoreDateTime": origin.at_us / 1e6,
+        "RestoreInProgress": not origin.is_filled,
+    }
+    return {"RestoreSummary": summary}
+
+
 def _replica(table: Table, replica: str, state: State) -> Response:
     region = region_of(replica)
     description = {"RegionName": region, "ReplicaStatus": STATUS[state]}
@@ -80,43 +130,33 @@ def _replica(table: Table, replica: str, state: State) -> Response:
 
 
 def _index(table: Table, index: Index, totals: Mapping[int | None, Totals]) -> Response:
-    layout, state = index.layout, table.index_states[index.name]
+    state = table.index_states[index.name]
     item_count, size_bytes = totals.get(state.index_id, Totals())
-    included = {"NonKeyAttributes": layout.included} if layout.included else {}
     description = {
-        "IndexName": index.name,
+        **layout_of(index),
         "IndexArn": f"{table_arn(region_of(table.replica), table.name)}/index/{index.name}",
-        "KeySchema": key_schema(layout.partition, layout.sort),
-        "Projection": {"ProjectionType": layout.projection, **included},
         "ItemCount": item_count,
         "IndexSizeBytes": size_bytes,
     }
     if index.is_local:
         return description
-    status = "ACTIVE" if state.is_built else "CREATING"
+    status = "ACTIVE" if state.is_built and not table.is_unfilled else "CREATING"
     description |= {"IndexStatus": status, **_capacity(table, index.name, status)}
     return description if state.is_built else {**description, "Backfilling": True}
 
 
 def _capacity(table: Table, name: str, status: str) -> Response:
-    throughput = throughput_in(table.definition, region_of(table.replica), name)
-    capacity = table.definition.resources[name].capacity
-    provisioned, warm = throughput or Throughput(0, 0), throughput or WARM_ON_DEMAND
-    maximum = capacity.on_demand_maximum
-    return {
-        "ProvisionedThroughput": {
-            "ReadCapacityUnits": provisioned.read_units,
-            "WriteCapacityUnits": provisioned.write_units,
-            "NumberOfDecreasesToday": 0,
-        },
-        "WarmThroughput": {
-            "ReadUnitsPerSecond": warm.read_units,
-            "WriteUnitsPerSecond": warm.write_units,
-            **capacity.warm,
-            "Status": status,
-        },
-        **({"OnDemandThroughput": maximum} if maximum else {}),
+    definition, region = table.definition, region_of(table.replica)
+    warm = throughput_in(definition, region, name) or WARM_ON_DEMAND
+    description = capacity_of(definition, region, name)
+    description["ProvisionedThroughput"]["NumberOfDecreasesToday"] = 0
+    description["WarmThroughput"] = {
+        "ReadUnitsPerSecond": warm.read_units,
+        "WriteUnitsPerSecond": warm.write_units,
+        **definition.resources[name].capacity.warm,
+        "Status": status,
     }
+    return description
 
 
 def _stream(table: Table) -> Response:
@@ -130,15 +170,9 @@ def _stream(table: Table) -> Response:
 
 
 def _options(table: Table) -> Response:
-    description: Response = {}
+    description = encryption_of(table.definition, region_of(table.replica))
     if table_class := table.definition.table_class:
         description["TableClassSummary"] = {"TableClass": table_class}
-    if key := table.definition.encryption_key:
-        if not key.startswith("arn:"):
-            resource = key if key.startswith("alias/") else f"key/{key}"
-            key = f"arn:aws:kms:{region_of(table.replica)}:{ACCOUNT_ID}:{resource}"
-        encryption = {"Status": "ENABLED", "SSEType": "KMS", "KMSMasterKeyArn": key}
-        description["SSEDescription"] = encryption
     return description
 
 

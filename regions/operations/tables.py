@@ -6,11 +6,17 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ...dynamodb.definitions import parse_definition
-from ...dynamodb.errors import ResourceInUseError, ValidationError, invalid_parameter
+from ...dynamodb.errors import (
+    ResourceInUseError,
+    ResourceNotFoundError,
+    ValidationError,
+    invalid_parameter,
+)
 from ...dynamodb.limits import MAX_TABLES_PER_PAGE
 from ...dynamodb.shapes import Request, refuse_other_members
 from ...dynamodb.table_updates import updated, with_time_to_live
 from ...dynamodb.tags import with_tags
+from ...storage.archive.jobs import Jobs
 from ...storage.settings import Settings
 from ...storage.tables import State, Table, new_replica_id, region_of
 from .call import Call, Response
@@ -43,7 +49,11 @@ async def create_table(call: Call) -> Response:
 
 
 async def describe_table(call: Call) -> Response:
-    table = await call.existing_table()
+    try:
+        table = await call.existing_table()
+    except ResourceNotFoundError as error:
+        reason = await Jobs(call.store).why_not_filled(call.table_name)
+        raise ResourceNotFoundError(f"{error}; {reason}") if reason else error from None
     return {"Table": describe(table, await call.store.catalog.totals(table))}
 
 
@@ -114,10 +124,11 @@ async def update_time_to_live(call: Call) -> Response:
 
 async def _configure(call: Call, edit: Callable[[Table], Table]) -> Table:
     def edit_if_active(table: Table) -> Table:
-        if table.state is not State.ACTIVE:
+        if table.state is not State.ACTIVE or table.is_unfilled:
+            is_new = table.state in (State.JOINING, State.ACTIVE)
             raise ResourceInUseError(
                 "Attempt to change a resource which is still in use: "
-                f"Table is being {'created' if table.state is State.JOINING else 'deleted'}: "
+                f"Table is being {'created' if is_new else 'deleted'}: "
                 f"{table.name}"
             )
         return edit(table)

@@ -9,6 +9,8 @@ from msgspec import Struct
 from ...replicator.backlog import backlogs_of
 from ...replicator.peers import Peers
 from ...replicator.tasks import ask_each
+from ...storage.archive.archivist import WATCHER
+from ...storage.archive.jobs import Jobs
 from ...storage.receipts import save_receipts, stored_receipts
 from ...storage.status import counters_by_table, region_status
 from ...storage.store import Store
@@ -52,11 +54,22 @@ PROBLEMS = Instrument(
     *("globaltables.region.problems", "gauge", ""),
     "Background workers that are stuck, and roles that no process fills.",
 )
+ARCHIVE_LAG = Instrument(
+    *("globaltables.archive.lag", "gauge", "s"),
+    "The age of a table's oldest change that is not yet archived, or zero if there is none.",
+)
+ARCHIVE_UP = Instrument(
+    *("globaltables.archive.up", "gauge", ""),
+    "Zero while the region has work for its archive, and cannot write there.",
+)
 UP = Instrument(
     *("globaltables.region.up", "gauge", ""),
     "Whether the region answered the gateway with its metrics.",
 )
-INSTRUMENTS = (LATENCY, PENDING, LAG, CONFLICTS, DUPLICATES, REQUESTS, PROBLEMS, UP)
+INSTRUMENTS = (
+    *(LATENCY, PENDING, LAG, CONFLICTS, DUPLICATES),
+    *(REQUESTS, PROBLEMS, ARCHIVE_LAG, ARCHIVE_UP, UP),
+)
 
 
 class Point(Struct, array_like=True):
@@ -80,6 +93,12 @@ async def measure_region(store: Store, peers: Peers) -> list[Point]:
         await save_receipts(store, theirs)
     receipts = await stored_receipts(store.database)
     points = [Point(PROBLEMS.name, {"region": store.region}, len(own.problems))]
+    points.append(
+        Point(ARCHIVE_UP.name, {"region": store.region}, int(WATCHER not in own.problems))
+    )
+    for name, since_us in await Jobs(store).unarchived_since():
+        lag_s = max(0, store.clock_us() - since_us) / 1e6 if since_us else 0
+        points.append(Point(ARCHIVE_LAG.name, {"region": store.region, "table": name}, lag_s))
     for each in await backlogs_of(own, receipts, partial(commit_times, store)):
         link = _link(each.table, store.region, each.destination)
         points += Point(PENDING.name, link, each.pending), Point(LAG.name, link, each.lag_s)

@@ -26,7 +26,8 @@ WHERE $1 > (
 
 -- name: trim_log
 -- Deletes up to $5 entries from the start of a shard's log, as far as the first that must stay: one
--- committed after $3, one that a stream still shows, or with $4 one that has yet to reach Kafka.
+-- committed after $3, one that a stream still shows or the archive lacks, or with $4 one that has yet to
+-- reach Kafka.
 WITH oldest AS (
     SELECT ctid, bool_and(
         committed_at_us < $3
@@ -37,6 +38,9 @@ WITH oldest AS (
             SELECT min(trimmed_through) FROM stream_shards
             WHERE (local_id, shard) = ($1, $2)
                 AND (last_sequence IS NULL OR trimmed_through < last_sequence)
+        ), sequence)
+        AND sequence <= coalesce((
+            SELECT min(held[$2 + 1]) FROM jobs WHERE local_id = $1 AND held IS NOT NULL
         ), sequence)
     ) OVER (ORDER BY sequence ROWS UNBOUNDED PRECEDING) AS may_go
     FROM changes WHERE (local_id, shard) = ($1, $2)

@@ -74,9 +74,12 @@ WITH unchanged AS MATERIALIZED (
 ), written_shards AS (
     INSERT INTO shards SELECT * FROM unnest($1::shards[]) WHERE (TABLE unchanged)
     ON CONFLICT (local_id, shard) DO UPDATE
-    SET (head, log_sequence, floor_us, checkpoints, item_count, size_bytes, marks, reached, collected) = (
-        excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints,
-        excluded.item_count, excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected
+    SET (
+        head, log_sequence, floor_us, checkpoints, item_count,
+        size_bytes, marks, reached, collected, logged_at_us
+    ) = (
+        excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints, excluded.item_count,
+        excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected, excluded.logged_at_us
     )
 )
 TABLE unchanged;

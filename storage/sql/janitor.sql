@@ -1,10 +1,11 @@
 -- The statements whose names begin with `some` delete up to $2 rows, and say whether there were any.
 
 -- name: purgeable
--- Dropped tables that still have rows. With $1, only those whose writes have all been published.
+-- Dropped tables whose rows the archive can spare. With $1, only those whose writes have all been published.
 SELECT local_id, EXISTS (SELECT FROM streams WHERE local_id = tables.local_id) AS has_stream
 FROM tables JOIN shards USING (local_id) LEFT JOIN published USING (local_id, shard)
 WHERE dropped AND agreed
+    AND NOT EXISTS (SELECT FROM jobs WHERE local_id = tables.local_id AND held IS NOT NULL)
 GROUP BY tables.local_id
 HAVING NOT $1 OR bool_and(head <= coalesce(published.number, 0));
 

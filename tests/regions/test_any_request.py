@@ -4,6 +4,7 @@ import copy
 import json
 import random
 import re
+import time
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ from botocore.session import Session
 
 from globaltables.regions.operations import OPERATIONS
 from support import CHECKOUT, US
+from support.archive import backed_up, enable_recovery, exported, imported
 from support.running import (
     attribute_definitions,
     headers,
@@ -22,6 +24,7 @@ from support.running import (
 )
 from support.stores import TARGETS
 
+BY_G = {"GlobalSecondaryIndexes": [index("by-g", "g")]}
 DAMAGED_COPIES = 90
 ODDITIES = [
     *(None, -1, 0, 2**31, 2**70, 1.5, 1e308, True, False),
@@ -175,6 +178,52 @@ def scaling_requests():
     }
 
 
+def archive_requests(running):
+    """Those that name a job get one that is over."""
+    client, on = running[US], {"TableName": "archived"}
+    running.local_table(name="archived", attributes={"g": "S"}, **BY_G)
+    enable_recovery(client, "archived")
+    arn = running.describe(US, "archived")["TableArn"]
+    backup, spare = ({"BackupArn": backed_up(client, "archived")} for _ in range(2))
+    to_bucket = {"TableArn": arn, "S3Bucket": "bucket", "S3Prefix": "a/b"}
+    from_bucket = {"S3BucketSource": {"S3Bucket": "bucket", "S3KeyPrefix": "a"}}
+    from_bucket |= {"InputFormat": "CSV", "InputCompressionType": "GZIP"}
+    from_bucket |= {"InputFormatOptions": {"Csv": {"Delimiter": ";", "HeaderList": ["pk"]}}}
+    export = exported(client, **to_bucket)
+    done = imported(client, "bucket", "imported")
+    overrides = {"BillingModeOverride": "PAY_PER_REQUEST", "LocalSecondaryIndexOverride": []}
+    overrides |= {"GlobalSecondaryIndexOverride": BY_G["GlobalSecondaryIndexes"]}
+    overrides |= {"SSESpecificationOverride": {"Enabled": True}}
+    overrides |= {"OnDemandThroughputOverride": {"MaxReadRequestUnits": 1}}
+    recovery = {"PointInTimeRecoveryEnabled": True, "RecoveryPeriodInDays": 2}
+    earlier = {"SourceTableArn": arn, "RestoreDateTime": time.time()}
+    latest = {"SourceTableName": "archived", "UseLatestRestorableTime": True}
+    times = {"TimeRangeLowerBound": 1, "TimeRangeUpperBound": 2e9}
+    return {
+        "UpdateContinuousBackups": [
+            {"TableName": "global", "PointInTimeRecoverySpecification": recovery}
+        ],
+        "DescribeContinuousBackups": [on],
+        "RestoreTableToPointInTime": [
+            {**earlier, "TargetTableName": "earlier"},
+            {**latest, "TargetTableName": "latest", **overrides},
+        ],
+        "CreateBackup": [{**on, "BackupName": "name"}],
+        "DescribeBackup": [backup],
+        "ListBackups": [
+            {**on, **times, "Limit": 1, "ExclusiveStartBackupArn": backup["BackupArn"]}
+        ],
+        "DeleteBackup": [spare],
+        "RestoreTableFromBackup": [{**backup, "TargetTableName": "restored", **overrides}],
+        "ExportTableToPointInTime": [{**to_bucket, "ExportTime": time.time(), "ClientToken": "t"}],
+        "DescribeExport": [{"ExportArn": export["ExportArn"]}],
+        "ListExports": [{"TableArn": arn, "MaxResults": 1}],
+        "ImportTable": [{**from_bucket, "TableCreationParameters": table_request("new")}],
+        "DescribeImport": [{"ImportArn": done["ImportArn"]}],
+        "ListImports": [{"TableArn": done["TableArn"], "PageSize": 1}],
+    }
+
+
 def keys_of(part):
     if isinstance(part, list):
         return list(range(len(part)))
@@ -207,8 +256,7 @@ def damaged(request, members, chance):
 
 
 def test_no_request_gives_a_server_error(direct):
-    by_g = {"GlobalSecondaryIndexes": [index("by-g", "g")]}
-    table = direct.local_table(sort="N", attributes={"g": "S"}, **by_g, **stream())
+    table = direct.local_table(sort="N", attributes={"g": "S"}, **BY_G, **stream())
     direct.global_table(name="global")
     described = direct.describe(US, table)
     stream_arn = described["LatestStreamArn"]
@@ -217,6 +265,7 @@ def test_no_request_gives_a_server_error(direct):
         StreamArn=stream_arn, ShardId=shard_id, ShardIteratorType="TRIM_HORIZON"
     )["ShardIterator"]
     sound = sound_requests(table, described["TableArn"], stream_arn, shard_id, iterator)
+    sound |= archive_requests(direct)
     chance, statuses = random.Random(3), set()
 
     with httpx.Client(base_url=direct.config.endpoints[US], trust_env=False, timeout=30) as http:

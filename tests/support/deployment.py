@@ -46,6 +46,7 @@ class Deployment(Running):
         ):
             text += f'[regions.{region}]\nendpoint = "{endpoint}"\n'
             text += f'postgres = "{database_dsn(postgres, name)}"\n'
+            text += 'archive = "archive"\n'
             text += f'kafka = "{kafka}"\n' if kafka else ""
         folder.mkdir()
         (folder / "config.toml").write_text(text)

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Kafka: from testcontainers where an engine answers, else as processes."""
+"""Real servers. PostgreSQL and Kafka are from testcontainers where an engine answers."""
 
 import functools
 import os
@@ -6,16 +6,21 @@ from contextlib import closing, contextmanager
 
 import pytest
 import yaml
+from botocore.exceptions import BotoCoreError, ClientError
 
+from globaltables.lab import SetupError
+from globaltables.lab.local.cache import from_conda_forge
 from globaltables.lab.local.kafka import LocalKafka, find_jars, find_java
 from globaltables.lab.local.ports import Ports
 from globaltables.lab.local.postgres import LocalPostgres, answers
-from globaltables.lab.local.processes import Workspace, run_coroutine
+from globaltables.lab.local.processes import Child, Workspace, run_coroutine
 from globaltables.streams.kafka import BrokerUnavailableError, Topic
 from support import CHECKOUT, US
+from support.running import boto3_client
 from support.waiting import eventually
 
 CONTAINER_START_S = 180
+DUMMY_KEY = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
 
 
 def skip_unless_in_ci(reason):
@@ -79,6 +84,41 @@ def local_broker(folder, ports):
     broker = LocalKafka(folder / "kafka", ports.take(), ports.take(), Workspace(folder))
     with broker.running() as process:
         yield broker, process
+
+
+@contextmanager
+def s3(folder):
+    """SeaweedFS, with the key `dummy`. Gives its endpoint, its process, and a test of readiness."""
+    try:
+        weed = from_conda_forge("seaweedfs", 4, "check the network") / "bin" / "weed"
+    except SetupError as error:
+        skip_unless_in_ci(f"SeaweedFS is not available: {error}")
+    folder.mkdir()
+    with Ports() as ports:
+        address = ports.take()
+        flags = {"dir": folder, "ip": address.host, "ip.bind": address.host, "s3": "true"}
+        for part in ("master", "volume", "filer", "s3"):
+            flags[f"{part}.port"] = address.port if part == "s3" else ports.take().port
+            flags[f"{part}.port.grpc"] = ports.take().port
+        flags |= {"master.telemetry": "false", "s3.port.iceberg": 0, "s3.iam": "false"}
+        flags |= {"master.volumeSizeLimitMB": 64, "volume.max": 50, "volume.preStopSeconds": 0}
+        command = [weed, "server", *(f"-{name}={value}" for name, value in flags.items())]
+        environment = {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", **DUMMY_KEY}
+        client = boto3_client(address.url, US, service="s3")
+
+        def stores():
+            try:
+                if not client.list_buckets()["Buckets"]:
+                    client.create_bucket(Bucket="ready")
+                return client.put_object(Bucket="ready", Key="ready", Body=b"ready" * 1000)
+            except (BotoCoreError, ClientError):
+                return False
+
+        with Child(
+            "s3", Workspace(folder), command, environment, options={"cwd": str(folder)}
+        ) as process:
+            process.wait_until_ready(stores)
+            yield address.url, process, stores
 
 
 def _container(service, port, address):

@@ -1,0 +1,108 @@
+"""The peer routes behind `globaltables restore`. They take names in the archive, and no paths."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.exceptions import HTTPException
+
+from ..dynamodb.errors import DynamoDBError
+from ..dynamodb.restores import restored
+from ..dynamodb.tables import table_arn
+from ..replicator import messages
+from ..replicator.reports import RestoreReport
+from ..storage.archive.finding import Holding, Holdings, find_holdings
+from ..storage.archive.jobs import Job, Jobs, RestoreOrder
+from ..storage.archive.manifests import Shelf
+from ..storage.archive.objects import BadFileError
+from ..storage.archive.places import Archive
+from ..storage.archive.reading import Bookmark
+from ..storage.archive.restores import begin_restore
+from ..storage.store import Store
+from ..storage.tables import Origin
+from ..storage.times import microseconds_in, time_of
+from .settings import suggest
+
+MAX_CHOICES_SHOWN = 5
+
+
+class ArchiveHandlers:
+    def __init__(self, store: Store, archive: Archive) -> None:
+        self._store = store
+        self._archive = archive
+
+    def by_route(self) -> dict[str, Callable[[Any], Awaitable[Any]]]:
+        return {"holdings": self._holdings, "restore": self._restore, "restoring": self._restoring}
+
+    async def _holdings(self, request: messages.StatusRequest) -> Holdings:
+        return await asyncio.to_thread(lambda: find_holdings(self._archive.objects, request.table))
+
+    async def _restore(self, request: messages.RestoreRequest) -> RestoreReport:
+        found = await self._holdings(messages.StatusRequest(request.table))
+        if not (found.holdings or found.problems):
+            everything = await self._holdings(messages.StatusRequest(None))
+            names = sorted({each.table for each in everything.holdings})
+            cure = suggest(request.table, names) if names else "it is empty"
+            raise HTTPException(404, f"{found.archive} has nothing of {request.table}; {cure}")
+        holding = _chosen(found, request, self._store.region)
+        at_us = microseconds_in(request.time or holding.latest)
+        try:
+            shelf = Shelf(self._archive.objects, holding.folder)
+            source = (await asyncio.to_thread(shelf.manifest)).table.definition
+            definition = restored(source, holding.region, {})
+            origin = Origin(at_us, table_arn(holding.region, holding.table))
+            target = request.target or request.table
+            _, job = await begin_restore(self._store, target, definition, holding.folder, origin)
+        except BadFileError as error:
+            raise HTTPException(409, str(error)) from None
+        except DynamoDBError as error:
+            raise HTTPException(409, f"{error}; restore it under another name") from None
+        return self._report(job)
+
+    async def _restoring(self, request: messages.RestoringRequest) -> RestoreReport:
+        job = await Jobs(self._store).with_id(request.id)
+        if job is None or job.kind != "restore":
+            raise HTTPException(404, f"it has no restore {request.id}")
+        return self._report(job)
+
+    def _report(self, job: Job) -> RestoreReport:
+        done, source = job.progress_as(Bookmark), f"{self._archive.objects.label}/{job.source}"
+        return RestoreReport(
+            *(job.id, job.table_name, self._store.region, source),
+            *(time_of(job.order_as(RestoreOrder).at_us), job.status != "running"),
+            *(done.items, done.items_in_snapshot, job.failure and job.failure.message),
+        )
+
+
+def _chosen(found: Holdings, request: messages.RestoreRequest, region: str) -> Holding:
+    """It never guesses between two, nor past one that cannot be read."""
+    if request.source:
+        choices = [each for each in found.holdings if request.source in (each.id, each.backup_name)]
+        problems = [each for each in found.problems if f"/{request.source}/" in each or not choices]
+    else:
+        choices = [each for each in found.holdings if each.kind == "history"]
+        choices, problems = choices or found.holdings, found.problems
+    if problems:
+        raise HTTPException(409, f"{problems[0]}; repair it, or name another source")
+    if not choices:
+        names = [each.backup_name or each.id for each in found.holdings]
+        cure = suggest(request.source or "", names)
+        raise HTTPException(404, f"{request.table} has no source {request.source!r}; {cure}")
+    if request.time:
+        covering = [each for each in choices if each.earliest <= request.time <= each.latest]
+        if not covering:
+            raise HTTPException(409, f"nothing covers {request.time}; there is {_shown(choices)}")
+        choices = covering
+    choices = [each for each in choices if each.region == region] or choices
+    if len(choices) > 1:
+        raise HTTPException(409, f"name one of its sources: {_shown(choices)}")
+    return choices[0]
+
+
+def _shown(holdings: list[Holding]) -> str:
+    def shown(it: Holding) -> str:
+        what = f"the backup {it.backup_name} at" if it.backup_name else f"from {it.earliest} to"
+        return f"{it.id} ({it.region}, {what} {it.latest})"
+
+    more = ", and older ones" if len(holdings) > MAX_CHOICES_SHOWN else ""
+    return ", ".join(map(shown, reversed(holdings[-MAX_CHOICES_SHOWN:]))) + more

@@ -1,0 +1,39 @@
+"""Backups on demand. One holds the table exactly as it was when it was asked for."""
+
+import asyncio
+
+from ..store import Store
+from ..tables import Table
+from ..workers import Healthy
+from .copying import Copier, Taking, cut_log
+from .jobs import BackupOrder, Job, Jobs
+from .manifests import Manifest, Shelf, Subject
+from .places import Archive
+
+
+async def begin_backup(store: Store, table: Table, name: str) -> Job:
+    jobs = Jobs(store)
+    async with store.database.connection() as connection, connection.transaction():
+        cut = await cut_log(connection, table.local_id, store.clock_us())
+        order = BackupOrder(name, Subject.of(table), cut.item_count, cut.size_bytes)
+        job = Job.new("backup", table, cut.at_us, order, Taking.at(cut), held=cut.sequences)
+        await jobs.add(job, connection)
+    jobs.announce()
+    return job
+
+
+async def back_up(store: Store, archive: Archive, job: Job, healthy: Healthy) -> None:
+    jobs, order = Jobs(store), job.order_as(BackupOrder)
+    shelf = Shelf(archive.objects, jobs.folder_of(job))
+    copier, taking = Copier(store.database, job.local_id, shelf), job.progress_as(Taking)
+    while isinstance(result := await copier.advance(taking), Taking):
+        job, taking = await jobs.save(job, result, result.undone), result
+        if job.status != "running":
+            return
+        if taking.items:
+            healthy()
+    moment = taking.at_us, taking.at_us
+    manifest = Manifest("backup", order.table, *moment, [result], backup_name=order.name)
+    await asyncio.to_thread(shelf.publish, manifest)
+    await jobs.end(job, lifetime_us=None)
+    jobs.announce()  # for the janitor, if the table has been deleted

@@ -1,0 +1,101 @@
+"""Fills a new table from the files in a bucket."""
+
+import posixpath
+from collections.abc import Generator
+from contextlib import aclosing
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...dynamodb.errors import DynamoDBError
+from ...dynamodb.shapes import show
+from ...dynamodb.tables import TableDefinition
+from ..workers import Healthy
+from .export_layout import FILE_LIST, is_data, listed_files
+from .filling import Filler
+from .import_files import Record, records
+from .jobs import Failure, TransferOrder
+from .manifests import FULL_FILE_BYTES, FULL_FILE_LINES
+from .objects import BadFileError, Objects
+from .places import Archive
+from .reading import Row
+from .stepping import in_thread
+
+MAX_FILES = 50_000
+
+
+class ImportProgress(Struct):
+    file: str = ""
+    line: int = 0  # the last of that file that is in the table
+    size_bytes: int = 0
+    item_count: int = 0
+    error_count: int = 0
+    first_error: str | None = None
+
+
+async def import_table(filler: Filler, archive: Archive, healthy: Healthy) -> None:
+    """As on AWS, an item that is refused fails the import, but the others are kept."""
+    order, done = filler.job.order_as(TransferOrder), filler.job.progress_as(ImportProgress)
+    async with aclosing(in_thread(_pages(archive, order, done))) as pages:
+        async for rows, progress in pages:
+            await filler.write(rows, done := progress)
+            healthy()
+    message = (
+        "Some of the items failed validation checks and were not imported. "
+        f"The first is at {done.first_error}"
+    )
+    await filler.finish(Failure("ItemValidationError", message) if done.error_count else None)
+
+
+def _pages(
+    archive: Archive, order: TransferOrder, start: ImportProgress
+) -> Generator[tuple[list[Row], ImportProgress]]:
+    source, definition = order.request["S3BucketSource"], order.table.definition
+    bucket, done = archive.bucket(source["S3Bucket"], must_exist=True), replace(start)
+    for name in _files(bucket, source.get("S3KeyPrefix", "")):
+        if name < start.file:
+            continue
+        rows, size_bytes = [], 0
+        done.file, done.line = name, start.line if name == start.file else 0
+        for count, record in enumerate(records(bucket, name, order.request, definition), start=1):
+            if record.line > done.line:
+                rows += _accepted(record, definition, done)
+                size_bytes += record.size_bytes
+            if size_bytes >= FULL_FILE_BYTES or count % FULL_FILE_LINES == 0:
+                yield rows, replace(done)
+                rows, size_bytes = [], 0
+        yield rows, replace(done)
+
+
+def _files(bucket: Objects, prefix: str) -> list[str]:
+    """An export's manifests are not imported, but the files that they list must be there."""
+    names = set(islice(bucket.names(prefix), MAX_FILES + 1))
+    if len(names) > MAX_FILES:
+        raise bucket.bad(prefix, f"has more than {MAX_FILES:,} files")
+    for file_list in (each for each in names if posixpath.basename(each) == FILE_LIST):
+        if missing := listed_files(bucket, file_list).keys() - names:
+            raise bucket.bad(min(missing), "is missing")
+    if not (data := sorted(filter(is_data, names))):
+        raise BadFileError(f"no file's name starts with {bucket.label}/{prefix}", "S3NoSuchKey")
+    return data
+
+
+def _accepted(record: Record, definition: TableDefinition, done: ImportProgress) -> list[Row]:
+    """Counts the record in `done`."""
+    done.line, problem = record.line, record.problem
+    done.size_bytes += record.size_bytes
+    if record.item is None and problem is None:
+        return []
+    done.item_count += 1
+    if record.item is not None:
+        try:
+            row = Row.of(record.item, definition.keys)
+            for index in definition.indexes:
+                index.check_keys(record.item)
+            return [row]
+        except DynamoDBError as error:
+            problem = str(error)
+    done.error_count += 1
+    done.first_error = done.first_error or f"{done.file}:{record.line}: {show(problem)}"
+    return []

@@ -1,0 +1,41 @@
+"""Restores a backup, or a moment of a history, into a new table."""
+
+from contextlib import aclosing
+
+from ...dynamodb.errors import ResourceInUseError, TableAlreadyExistsError, TableInUseError
+from ...dynamodb.tables import TableDefinition
+from ..store import Store
+from ..tables import Origin, Table
+from ..workers import Healthy
+from .filling import Filler, create_unfilled
+from .jobs import Job, RestoreOrder
+from .manifests import Shelf
+from .places import Archive
+from .reading import Bookmark, pages_at
+from .stepping import in_thread
+
+
+async def begin_restore(
+    store: Store, name: str, definition: TableDefinition, folder: str, origin: Origin
+) -> tuple[Table, Job]:
+    def job_for(table: Table) -> Job:
+        order = RestoreOrder(origin.at_us)
+        return Job.new("restore", table, store.clock_us(), order, Bookmark(), source=folder)
+
+    try:
+        return await create_unfilled(store, name, definition, origin, job_for)
+    except ResourceInUseError:
+        await store.catalog.refresh()
+        if (existing := store.catalog.named(name)) and not existing.is_readable:
+            raise TableInUseError(f"Table: {name} is being created or deleted") from None
+        raise TableAlreadyExistsError(f"Table already exists: {name}") from None
+
+
+async def restore(filler: Filler, archive: Archive, healthy: Healthy) -> None:
+    job = filler.job
+    shelf, at_us = Shelf(archive.objects, job.source or ""), job.order_as(RestoreOrder).at_us
+    async with aclosing(in_thread(pages_at(shelf, at_us, job.progress_as(Bookmark)))) as pages:
+        async for rows, bookmark in pages:
+            await filler.write(rows, bookmark)
+            healthy()
+    await filler.finish()
