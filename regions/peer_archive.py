@@ -19,7 +19,7 @@ from ..storage.archive.places import Archive
 from ..storage.archive.reading import Bookmark
 from ..storage.archive.restores import begin_restore
 from ..storage.store import Store
-from ..storage.tables import Origin
+from ..storage.tables import Provenance
 from ..storage.times import microseconds_in, time_of
 from .settings import suggest
 
@@ -50,9 +50,11 @@ class ArchiveHandlers:
             shelf = Shelf(self._archive.objects, holding.folder)
             source = (await asyncio.to_thread(shelf.manifest)).table.definition
             definition = restored(source, holding.region, {})
-            origin = Origin(at_us, table_arn(holding.region, holding.table))
+            provenance = Provenance(at_us, table_arn(holding.region, holding.table))
             target = request.target or request.table
-            _, job = await begin_restore(self._store, target, definition, holding.folder, origin)
+            _, job = await begin_restore(
+                self._store, target, definition, holding.folder, provenance
+            )
         except BadFileError as error:
             raise HTTPException(409, str(error)) from None
         except DynamoDBError as error:

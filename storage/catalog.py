@@ -18,7 +18,7 @@ from .entries import index_states
 from .settings import Settings, merge_settings, stamped
 from .signals import Signals
 from .sql import statements
-from .tables import SHARD_COUNT, Members, Origin, State, Table, merge_members
+from .tables import SHARD_COUNT, Members, Provenance, State, Table, merge_members
 
 Result = TypeVar("Result")
 Tags = dict[str, str]
@@ -115,7 +115,7 @@ class Catalog:
         members: Members,
         tags: Tags | None = None,
         *,
-        origin: Origin | None = None,
+        provenance: Provenance | None = None,
         along: Callable[[Connection, Table], Awaitable[None]] | None = None,
     ) -> Table:
         """`along` runs in the same transaction."""
@@ -133,7 +133,7 @@ class Catalog:
                 revision=revision,
                 index_states=index_states(definition, {}, revision, is_empty=True),
                 stream_ms=now_us // 1000 if definition.stream_view else None,
-                origin=origin,
+                provenance=provenance,
                 **asdict(settings),
             )
             row = await connection.fetchrow(
@@ -280,7 +280,7 @@ async def _open_stream(connection: Connection, table: Table) -> None:
 def _changeable(table: Table) -> tuple[Any, ...]:
     return (
         *(table.definition, table.members, table.versions, table.protected),
-        *(table.index_states, table.stream_ms, table.revision, table.origin),
+        *(table.index_states, table.stream_ms, table.revision, table.provenance),
     )
 
 

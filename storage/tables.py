@@ -49,7 +49,7 @@ Members = dict[str, State]
 _PROGRESS = {state: position for position, state in enumerate(State)}
 
 
-class Origin(Struct, frozen=True):
+class Provenance(Struct, frozen=True):
     """Of a table that is filled from files. An import names no source."""
 
     at_us: int
@@ -72,7 +72,7 @@ class Table(Struct, frozen=True):
     index_states: dict[str, IndexState] = {}
     stream_ms: int | None = None  # when its latest stream was enabled
     disassociation: Literal["protected", "allowed", "begun"] = "protected"
-    origin: Origin | None = None
+    provenance: Provenance | None = None
 
     @property
     def settings(self) -> Settings:
@@ -100,12 +100,12 @@ class Table(Struct, frozen=True):
 
     @property
     def is_unfilled(self) -> bool:
-        return self.origin is not None and not self.origin.is_filled
+        return self.provenance is not None and not self.provenance.is_filled
 
     @property
     def is_readable(self) -> bool:
         if (state := self.state) is State.ACTIVE:
-            return self.origin is None or self.origin.is_filled
+            return self.provenance is None or self.provenance.is_filled
         return (
             self.disassociation == "begun" if state is State.LEAVING else state is State.ROLLED_BACK
         )

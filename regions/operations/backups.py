@@ -12,7 +12,7 @@ from ...storage.archive.backups import begin_backup
 from ...storage.archive.jobs import BackupOrder, Job, Jobs, Kind
 from ...storage.archive.restores import begin_restore
 from ...storage.status import current_problems
-from ...storage.tables import Origin, regional_id
+from ...storage.tables import Provenance, regional_id
 from .archived import ALL_TIME, arn_of, id_in, job_at, microseconds, seconds, table_called
 from .call import Call, Response
 from .descriptions import capacity_of, describe, encryption_of, key_schema, layout_of
@@ -76,9 +76,11 @@ async def restore_from_backup(call: Call) -> Response:
     definition = restored(job.order_as(BackupOrder).table.definition, region, call.request)
     if job.status == "running":
         raise BackupInUseError(f"Backup is being created: {arn_of(job, region)}")
-    origin = Origin(job.started_at_us, table_arn(region, job.table_name), arn_of(job, region))
+    provenance = Provenance(
+        job.started_at_us, table_arn(region, job.table_name), arn_of(job, region)
+    )
     target, folder = call.request["TargetTableName"], job.source or Jobs(call.store).folder_of(job)
-    table, _ = await begin_restore(call.store, target, definition, folder, origin)
+    table, _ = await begin_restore(call.store, target, definition, folder, provenance)
     return {"TableDescription": describe(table, totals={})}
 
 

@@ -110,13 +110,13 @@ def _status(table: Table) -> str:
 
 
 def _restore_summary(table: Table) -> Response:
-    if not ((origin := table.origin) and origin.table_arn):
+    if not ((provenance := table.provenance) and provenance.table_arn):
         return {}
     summary = {
-        "SourceTableArn": origin.table_arn,
-        **({"SourceBackupArn": origin.backup_arn} if origin.backup_arn else {}),
-        "RestoreDateTime": origin.at_us / 1e6,
-        "RestoreInProgress": not origin.is_filled,
+        "SourceTableArn": provenance.table_arn,
+        **({"SourceBackupArn": provenance.backup_arn} if provenance.backup_arn else {}),
+        "RestoreDateTime": provenance.at_us / 1e6,
+        "RestoreInProgress": not provenance.is_filled,
     }
     return {"RestoreSummary": summary}
 

@@ -14,7 +14,7 @@ from ...storage.archive.copying import cut_log
 from ...storage.archive.histories import earliest_us, set_recovery_period
 from ...storage.archive.jobs import MAX_RECOVERY_DAYS, HistoryOrder, Job, Jobs
 from ...storage.archive.restores import begin_restore
-from ...storage.tables import Origin, Table
+from ...storage.tables import Provenance, Table
 from ...storage.times import time_of
 from .archived import microseconds, seconds, table_called
 from .call import Call, Response
@@ -57,9 +57,9 @@ async def restore_to_point_in_time(call: Call) -> Response:
     source = await table_called(call, name)
     definition = restored(source.definition, region, request)
     folder, at_us = await moment_of(call, source, "RestoreDateTime", InvalidRestoreTimeError)
-    origin = Origin(at_us, table_arn(region, source.name))
+    provenance = Provenance(at_us, table_arn(region, source.name))
     target = request["TargetTableName"]
-    table, _ = await begin_restore(call.store, target, definition, folder, origin)
+    table, _ = await begin_restore(call.store, target, definition, folder, provenance)
     return {"TableDescription": describe(table, totals={})}
 
 

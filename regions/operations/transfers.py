@@ -17,7 +17,7 @@ from ...storage.archive.imports import ImportProgress
 from ...storage.archive.jobs import Job, Jobs, Kind, TransferOrder
 from ...storage.archive.manifests import Subject
 from ...storage.archive.objects import stays_inside
-from ...storage.tables import Origin, Table, regional_id
+from ...storage.tables import Provenance, Table, regional_id
 from .archived import ALL_TIME, JOB_ID, arn_of, job_at, seconds, table_called
 from .call import Call, Response
 from .recovery import moment_of, require_table_arn
@@ -80,8 +80,10 @@ async def import_table(call: Call) -> Response:
             order = TransferOrder(request, Subject.of(table))
             return Job.new("import", table, store.clock_us(), order, ImportProgress(), token=token)
 
-        origin = Origin(store.clock_us())
-        return (await create_unfilled(store, creation["TableName"], definition, origin, job_for))[1]
+        provenance = Provenance(store.clock_us())
+        return (
+            await create_unfilled(store, creation["TableName"], definition, provenance, job_for)
+        )[1]
 
     job = await _once(call, "import", begin, errors.ImportConflictError)
     return {"ImportTableDescription": _import(job, store.region)}

@@ -16,7 +16,7 @@ from ..database import Connection
 from ..mutations import Mutation
 from ..settings import Settings
 from ..store import Store
-from ..tables import Origin, State, Table, new_replica_id
+from ..tables import Provenance, State, Table, new_replica_id
 from .jobs import RECORD_LIFETIME_US, Failure, Job, Jobs
 from .reading import Row
 
@@ -55,7 +55,7 @@ async def create_unfilled(
     store: Store,
     name: str,
     definition: TableDefinition,
-    origin: Origin,
+    provenance: Provenance,
     job_for: Callable[[Table], Job],
 ) -> tuple[Table, Job]:
     """The table and the job that fills it are made together."""
@@ -69,7 +69,7 @@ async def create_unfilled(
     replica, settings = new_replica_id(store.region), Settings(definition)
     members = {replica: State.ACTIVE}
     table = await store.catalog.create(
-        name, str(uuid.uuid4()), replica, settings, members, origin=origin, along=add_job
+        name, str(uuid.uuid4()), replica, settings, members, provenance=provenance, along=add_job
     )
     return table, made[0]
 
@@ -122,9 +122,9 @@ def _parts(rows: list[Row]) -> Iterator[list[Row]]:
 
 
 def _filled(table: Table) -> Table:
-    if table.origin is None or table.state.is_gone:
+    if table.provenance is None or table.state.is_gone:
         return table
-    return replace(table, origin=replace(table.origin, is_filled=True))
+    return replace(table, provenance=replace(table.provenance, is_filled=True))
 
 
 def _dropped(table: Table) -> Table:

@@ -155,11 +155,11 @@ class Jobs:
             return saved
         raise DeposedError(f"another process has worked on the {job.kind} of {job.table_name}")
 
-    async def end(self, job: Job, lifetime_us: int | None, session: Session | None = None) -> bool:
+    async def end(self, job: Job, lifetime_us: int | None, within: "Session | None" = None) -> bool:
         """False if it has been discarded meanwhile."""
         now_us, status = self._store.clock_us(), "failed" if job.failure else "done"
         arguments = job.id, status, now_us, lifetime_us and now_us + lifetime_us
-        return bool(await (session or self._database).fetch(_SQL["end"], *arguments))
+        return bool(await (within or self._database).fetch(_SQL["end"], *arguments))
 
     async def reorder(self, job: Job, order: Struct) -> None:
         await self._database.fetch(_SQL["reorder"], job.id, order)

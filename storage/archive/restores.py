@@ -5,7 +5,7 @@ from contextlib import aclosing
 from ...dynamodb.errors import ResourceInUseError, TableAlreadyExistsError, TableInUseError
 from ...dynamodb.tables import TableDefinition
 from ..store import Store
-from ..tables import Origin, Table
+from ..tables import Provenance, Table
 from ..workers import Healthy
 from .filling import Filler, create_unfilled
 from .jobs import Job, RestoreOrder
@@ -16,14 +16,14 @@ from .stepping import in_thread
 
 
 async def begin_restore(
-    store: Store, name: str, definition: TableDefinition, folder: str, origin: Origin
+    store: Store, name: str, definition: TableDefinition, folder: str, provenance: Provenance
 ) -> tuple[Table, Job]:
     def job_for(table: Table) -> Job:
-        order = RestoreOrder(origin.at_us)
+        order = RestoreOrder(provenance.at_us)
         return Job.new("restore", table, store.clock_us(), order, Bookmark(), source=folder)
 
     try:
-        return await create_unfilled(store, name, definition, origin, job_for)
+        return await create_unfilled(store, name, definition, provenance, job_for)
     except ResourceInUseError:
         await store.catalog.refresh()
         if (existing := store.catalog.named(name)) and not existing.is_readable:

@@ -1,5 +1,5 @@
 -- What a table was restored or imported from, and whether that is still going on.
-ALTER TABLE tables ADD origin json;
+ALTER TABLE tables ADD provenance json;
 
 -- No later entry of the log is dated before this. It stays 0 until the shard is first archived.
 ALTER TABLE shards ADD logged_at_us bigint NOT NULL DEFAULT 0;

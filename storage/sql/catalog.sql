@@ -17,7 +17,7 @@ SELECT * FROM tables WHERE local_id = $1;
 WITH created AS (
     INSERT INTO tables (
         table_id, name, replica, created_at_us, tags,
-        definition, members, versions, protected, index_states, stream_ms, revision, origin
+        definition, members, versions, protected, index_states, stream_ms, revision, provenance
     )
     VALUES ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
     ON CONFLICT DO NOTHING
@@ -39,7 +39,7 @@ WITH its_shards AS (
 UPDATE tables
 SET (
     dropped, agreed, table_id, disassociation,
-    definition, members, versions, protected, index_states, stream_ms, revision, origin
+    definition, members, versions, protected, index_states, stream_ms, revision, provenance
 ) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 WHERE local_id = $1;
 

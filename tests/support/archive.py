@@ -85,7 +85,8 @@ class Archiving:
         """Archives each history's log, and one more file of its snapshot. True if more remain."""
         jobs = [await self.jobs.with_id(each[0]) for each in await self.jobs.needing_work()]
         running = (it for it in jobs if (it.kind, it.status) == ("history", "running"))
-        return any([await self.archivist.historian(it).step(with_log=True) for it in running])
+        self._kept = list(map(self.archivist.historian, running))  # as their keepers would
+        return any([await each.step(with_log=True) for each in self._kept])
 
     async def catch_up(self):
         while await self.step():
