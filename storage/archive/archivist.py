@@ -12,7 +12,7 @@ from .backups import back_up
 from .exports import export
 from .filling import DELETED, Filler, TableDeletedError
 from .histories import Historian
-from .imports import import_table
+from .imports import import_table, shortfall_of
 from .jobs import Failure, Job, Jobs
 from .manifests import Shelf
 from .objects import BadFileError
@@ -104,7 +104,7 @@ class Archivist:
                 fill = restore if job.kind == "restore" else import_table
                 await fill(filler, self._archive, healthy)
             else:  # a crash came between the table's last step and the job's
-                await filler.finish()
+                await filler.finish(shortfall_of(job) if job.kind == "import" else None)
         except TableDeletedError:
             await filler.fail(DELETED)
         except BadFileError as error:

@@ -15,7 +15,7 @@ from ..workers import Healthy
 from .export_layout import FILE_LIST, is_data, listed_files
 from .filling import Filler
 from .import_files import Record, records
-from .jobs import Failure, TransferOrder
+from .jobs import Failure, Job, TransferOrder
 from .manifests import FULL_FILE_BYTES, FULL_FILE_LINES
 from .objects import BadFileError, Objects
 from .places import Archive
@@ -39,13 +39,19 @@ async def import_table(filler: Filler, archive: Archive, healthy: Healthy) -> No
     order, done = filler.job.order_as(TransferOrder), filler.job.progress_as(ImportProgress)
     async with aclosing(in_thread(_pages(archive, order, done))) as pages:
         async for rows, progress in pages:
-            await filler.write(rows, done := progress)
+            await filler.write(rows, progress)
             healthy()
-    message = (
+    await filler.finish(shortfall_of(filler.job))
+
+
+def shortfall_of(job: Job) -> Failure | None:
+    if (first := job.progress_as(ImportProgress).first_error) is None:
+        return None
+    return Failure(
+        "ItemValidationError",
         "Some of the items failed validation checks and were not imported. "
-        f"The first is at {done.first_error}"
+        f"The first is at {first}",
     )
-    await filler.finish(Failure("ItemValidationError", message) if done.error_count else None)
 
 
 def _pages(

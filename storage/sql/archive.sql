@@ -25,7 +25,10 @@ LIMIT $6;
 -- If the latest table of that name is one that a restore or an import could not fill.
 SELECT kind, failure FROM jobs
 WHERE table_name = $1 AND kind IN ('restore', 'import') AND failure IS NOT NULL
-    AND NOT EXISTS (SELECT FROM tables WHERE name = $1 AND local_id > jobs.local_id);
+    AND NOT EXISTS (
+        SELECT FROM tables WHERE name = $1 AND local_id >= jobs.local_id
+            AND (local_id > jobs.local_id OR provenance ->> 'is_filled' = 'true')
+    );
 
 -- name: open
 SELECT id, kind, table_name FROM jobs WHERE status IN ('running', 'removing') OR expires_at_us < $1;

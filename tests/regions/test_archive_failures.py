@@ -36,7 +36,8 @@ def test_every_kind_of_job_goes_on_after_a_kill_between_a_file_and_its_record(de
     region = deploy(regions=[US], environment=EAGER)
     (process,), client = region.start(US), region[US]
     region.sql(
-        US, "CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE no_data; END'"
+        US,
+        "CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE no_data_found; END'",
     )
 
     def killed_during(kind, begin, meanwhile=lambda: None):
