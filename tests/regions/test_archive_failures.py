@@ -35,10 +35,8 @@ def large_items(version):
 def test_every_kind_of_job_goes_on_after_a_kill_between_a_file_and_its_record(deploy):
     region = deploy(regions=[US], environment=EAGER)
     (process,), client = region.start(US), region[US]
-    region.sql(
-        US,
-        "CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE no_data_found; END'",
-    )
+    failing = "LANGUAGE plpgsql AS 'BEGIN RAISE no_data_found; END'"
+    region.sql(US, f"CREATE FUNCTION stop() RETURNS trigger {failing}")
 
     def killed_during(kind, begin, meanwhile=lambda: None):
         """Its first step is recorded, and its second is not."""

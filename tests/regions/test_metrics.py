@@ -7,6 +7,7 @@ import pytest
 
 from globaltables.lab import Cluster
 from support import AP, CHECKOUT, EU, US
+from support.archive import enable_recovery
 from support.deployment import is_healthy
 from support.metrics import Scrape
 from support.running import Running, item, refused, sql
@@ -62,6 +63,7 @@ def test_conflicts_duplicates_and_requests_are_counted_by_table(direct):
         direct.get(US, "no-such-table", "a")
     with direct.cluster.outage(US), refused("InternalServerError"):
         direct.delete(US, table, "a")
+    enable_recovery(direct[US], other)
     direct.wait()
 
     scrape, link = Scrape(direct.cluster.endpoint), {"origin": US, "destination": EU}
