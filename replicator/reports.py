@@ -267,7 +267,7 @@ class CapacityReport(Struct, frozen=True):
 
 
 class RestoreReport(Struct, frozen=True):
-    """`items` have been restored so far. The snapshot that it starts from may have fewer."""
+    """`items` have been restored so far. `items_expected` is an estimate, and 0 at first."""
 
     id: str
     table: str
@@ -276,5 +276,5 @@ class RestoreReport(Struct, frozen=True):
     time: Time
     is_over: bool
     items: int
-    items_in_snapshot: int
+    items_expected: int
     failure: str | None

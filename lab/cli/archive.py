@@ -1,5 +1,6 @@
 """The commands about the archive: what it holds, and restoring from it."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -46,32 +47,38 @@ def restore(
     endpoint: Endpoint = DEFAULT_ENDPOINT,
     json: AsJson = False,
 ) -> None:
-    """Rebuild a table from the archive alone. Exits 1 if a file is missing or damaged."""
+    """Rebuild a table from the archive alone. Exits 1 if that begins and fails."""
     from ..progress import progress_bar
 
     moment = None if time is None else parse_option("--time", time, parse_moment)
     with progress_bar() as bar:
-        task = bar.add_task("Restoring", total=None)
+        task, begun = bar.add_task("Restoring", total=None), set[str]()
 
         def show(report: RestoreReport) -> None:
-            total = max(report.items_in_snapshot, report.items)
+            begun.add(report.table)
+            total = max(report.items_expected, report.items)
             bar.update(task, completed=report.items, total=total or None)
 
-        report = Cluster(endpoint).restore(
-            table, target=target, time=moment, source=source, region=region, on_progress=show
-        )
+        try:
+            report = Cluster(endpoint).restore(
+                table, target=target, time=moment, source=source, region=region, on_progress=show
+            )
+        except KeyboardInterrupt:
+            for name in begun:
+                print(f"The restore goes on; deleting {name} cancels it.", file=sys.stderr)
+            raise
     answer(report, json, _show_restored)
 
 
 def _show_holdings(found: Holdings) -> None:
     rows = [
-        (it.table, it.region, it.id, f"backup {it.backup_name}", it.latest, "")
+        (it.table, it.cluster_id, it.region, it.id, f"backup {it.backup_name}", it.latest, "")
         if it.backup_name
-        else (it.table, it.region, it.id, "history", it.earliest, it.latest)
+        else (it.table, it.cluster_id, it.region, it.id, "history", it.earliest, it.latest)
         for it in found.holdings
     ]
     if rows:
-        display.show_columns([("TABLE", "REGION", "ID", "WHAT", "FROM", "TO"), *rows])
+        display.show_columns([("TABLE", "CLUSTER", "REGION", "ID", "WHAT", "FROM", "TO"), *rows])
     else:
         display.console.print(f"{found.archive} holds no history and no backup.")
     for problem in found.problems:

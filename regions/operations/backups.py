@@ -7,7 +7,7 @@ from ...dynamodb.limits import MAX_BACKUPS_PER_PAGE
 from ...dynamodb.provisioning import TABLE
 from ...dynamodb.restores import restored
 from ...dynamodb.tables import table_arn
-from ...storage.archive.archivist import WATCHER
+from ...storage.archive.archivist import WATCHER, worker_name
 from ...storage.archive.backups import begin_backup
 from ...storage.archive.jobs import BackupOrder, Job, Jobs, Kind
 from ...storage.archive.restores import begin_restore
@@ -63,7 +63,8 @@ async def delete_backup(call: Call) -> Response:
     job, jobs, region = await _backup(call), Jobs(call.store), call.store.region
     if job.kind == "system backup":
         raise ValidationError(f"A system backup expires by itself: {arn_of(job, region)}")
-    if job.status == "running" and WATCHER not in await current_problems(call.store.database):
+    workers = {WATCHER, worker_name(job.kind, job.table_name)}
+    if job.status == "running" and workers.isdisjoint(await current_problems(call.store.database)):
         raise BackupInUseError(f"Backup is being created: {arn_of(job, region)}")
     if await jobs.is_read(jobs.folder_of(job)):
         raise BackupInUseError(f"Backup is being restored: {arn_of(job, region)}")

@@ -10,7 +10,7 @@ from ...dynamodb.errors import (
 )
 from ...dynamodb.restores import restored
 from ...dynamodb.tables import is_table_arn, table_arn
-from ...storage.archive.copying import cut_log
+from ...storage.archive.copying import cut_live_table
 from ...storage.archive.histories import earliest_us, set_recovery_period
 from ...storage.archive.jobs import MAX_RECOVERY_DAYS, HistoryOrder, Job, Jobs
 from ...storage.archive.restores import begin_restore
@@ -79,7 +79,7 @@ async def moment_of(
             f"Point in time recovery is not enabled for table '{table.name}'"
         )
     async with store.database.connection() as connection, connection.transaction():
-        last_us = (await cut_log(connection, table.local_id, store.clock_us())).at_us
+        last_us = (await cut_live_table(connection, table, store.clock_us())).at_us
     first_us = earliest_us(history.order_as(HistoryOrder), store.clock_us())
     at_us = microseconds(call.request[parameter]) if parameter in call.request else last_us
     # Most SDKs send whole seconds, also when they pass EarliestRestorableDateTime back.

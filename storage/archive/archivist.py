@@ -13,9 +13,9 @@ from .exports import export
 from .filling import DELETED, Filler, TableDeletedError
 from .histories import Historian
 from .imports import import_table, shortfall_of
-from .jobs import Failure, Job, Jobs
+from .jobs import RECORD_LIFETIME_US, Failure, Job, Jobs
 from .manifests import Shelf
-from .objects import BadFileError
+from .objects import BadFileError, FilesLostError
 from .places import Archive
 from .restores import restore
 
@@ -25,6 +25,10 @@ WATCHER = "archive"
 REMOVAL_POLL_S = 1
 
 _logger = logging.getLogger(__name__)
+
+
+def worker_name(kind: str, table_name: str) -> str:
+    return f"{kind} of {table_name}"
 
 
 class Archivist:
@@ -39,7 +43,7 @@ class Archivist:
     async def run(self, healthy: Healthy) -> None:
         async def find() -> dict[object, workers.Job]:
             found: dict[object, workers.Job] = {
-                job_id: workers.Job(f"{kind} of {table}", partial(self.work_on, job_id))
+                job_id: workers.Job(worker_name(kind, table), partial(self.work_on, job_id))
                 for job_id, kind, table in await self._jobs.needing_work()
             }
             return found and {**found, WATCHER: workers.Job(WATCHER, self._watch)}
@@ -65,7 +69,9 @@ class Archivist:
 
     async def _watch(self, healthy: Healthy) -> None:
         """So that an archive is seen to be out of reach before there is anything to put in it."""
-        name = f"{self._store.cluster_id}/{self._store.region}/.reachable"
+        name = (
+            f"{self._store.cluster_id}/{self._store.region}/@reachable"  # no table can be called so
+        )
         while await self._jobs.needing_work():
             await asyncio.to_thread(lambda: self._archive.objects.put(name, b""))
             healthy()
@@ -88,7 +94,14 @@ class Archivist:
             return await back_up(self._store, self._archive, job, healthy)
         source = job.source and await self._jobs.with_id(job.source.split("/")[-2])
         if source and source.kind == "history":
-            await self.historian(source).reach(job.order["at_us"])
+            try:
+                await self.historian(source).reach(job.order["at_us"])
+            except FilesLostError as error:
+                failure = Failure("InvalidFile", str(error))
+                job = await self._jobs.save(job, job.progress, failure=failure)
+        if job.kind == "export" and job.failure:
+            await self._jobs.end(job, RECORD_LIFETIME_US)
+            return None
         if job.kind == "export":
             return await export(self._store, self._archive, job, healthy)
         return await self._fill(Filler(self._store, job), healthy)

@@ -5,16 +5,16 @@ import asyncio
 from ..store import Store
 from ..tables import Table
 from ..workers import Healthy
-from .copying import Copier, Taking, cut_log
+from .copying import Copier, Taking, cut_live_table
 from .jobs import BackupOrder, Job, Jobs
-from .manifests import Manifest, Shelf, Subject
+from .manifests import File, Manifest, Shelf, Subject
 from .places import Archive
 
 
 async def begin_backup(store: Store, table: Table, name: str) -> Job:
     jobs = Jobs(store)
     async with store.database.connection() as connection, connection.transaction():
-        cut = await cut_log(connection, table.local_id, store.clock_us())
+        cut = await cut_live_table(connection, table, store.clock_us())
         order = BackupOrder(name, Subject.of(table), cut.item_count, cut.size_bytes)
         job = Job.new("backup", table, cut.at_us, order, Taking.at(cut), held=cut.sequences)
         await jobs.add(job, connection)
@@ -26,7 +26,13 @@ async def back_up(store: Store, archive: Archive, job: Job, healthy: Healthy) ->
     jobs, order = Jobs(store), job.order_as(BackupOrder)
     shelf = Shelf(archive.objects, jobs.folder_of(job))
     copier, taking = Copier(store.database, job.local_id, shelf), job.progress_as(Taking)
-    while isinstance(result := await copier.advance(taking), Taking):
+
+    async def advance(taking: Taking) -> Taking | File:
+        result = await copier.advance(taking)
+        await copier.require(taking.latest_files, "delete the backup")
+        return result
+
+    while isinstance(result := await advance(taking), Taking):
         job, taking = await jobs.save(job, result, result.undone), result
         if job.status != "running":
             return

@@ -7,10 +7,13 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from ...dynamodb.errors import TableNotFoundError
 from ..batch import StaleCatalogError
 from ..database import Connection, Database
 from ..sql import statements
+from ..tables import Table
 from .manifests import Change, File, Shelf, Snapshot, as_lines, is_full
+from .objects import BadFileError, FilesLostError
 
 Sequences = list[int]
 """For each shard, an entry of its log."""
@@ -41,6 +44,14 @@ async def cut_log(connection: Connection, local_id: int, now_us: int) -> Cut:
     return Cut(times[0], list(sequences), sum(counts), sum(sizes))
 
 
+async def cut_live_table(connection: Connection, table: Table, now_us: int) -> Cut:
+    """For new work. A deleted table's rows may be going, and its history may have ended."""
+    await connection.execute(_LOCK_SHARDS, table.local_id)  # as deleting it does
+    if await connection.fetchval(_SQL["is_dropped"], table.local_id):
+        raise TableNotFoundError(f"Table not found: {table.name}")
+    return await cut_log(connection, table.local_id, now_us)
+
+
 class Taking(Struct, frozen=True):
     """A snapshot under way. The items are copied as they are, and then what changed meanwhile."""
 
@@ -55,6 +66,10 @@ class Taking(Struct, frozen=True):
     @classmethod
     def at(cls, cut: Cut) -> "Taking":
         return cls(cut.at_us, cut.item_count, cut.sequences)
+
+    @property
+    def latest_files(self) -> list[File]:
+        return [*self.items[-1:], *self.undo[-1:]]
 
 
 class Copier:
@@ -97,6 +112,13 @@ class Copier:
             return replace(taking, undone=undone, undo=[*taking.undo, await write("undo", lines)])
         snapshot = Snapshot(taking.item_count, taking.items, taking.undo)
         return await write("snapshot", as_lines([snapshot]))
+
+    async def require(self, files: list[File], cure: str) -> None:
+        """A folder that was unmounted or put back from a copy takes new files without complaint."""
+        try:
+            await asyncio.to_thread(self._shelf.require, files)
+        except BadFileError as error:
+            raise FilesLostError(f"{error}; bring it back, or {cure}") from None
 
     async def _write(self, stem: str, lines: list[bytes], first_us: int, last_us: int) -> File:
         return await asyncio.to_thread(self._shelf.write, stem, lines, first_us, last_us)

@@ -48,10 +48,11 @@ def find_holdings(objects: Objects, table: str | None) -> Holdings:
     if len(folders) > MAX_HOLDINGS:
         problems.append(f"only the first {MAX_HOLDINGS:,} were read; name a table")
     for folder in folders[:MAX_HOLDINGS]:
+        shelf = Shelf(objects, folder)
         try:
-            manifest = Shelf(objects, folder).manifest()
+            manifest = shelf.manifest()
         except BadFileError as error:
-            if any(objects.names(folder)):  # some stores go on listing a folder that was emptied
+            if not shelf.is_unfinished():
                 problems.append(str(error))
             continue
         cluster_id, region, name, job_id, _ = folder.split("/")

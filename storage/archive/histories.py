@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..database import Connection
 from ..store import Store
 from ..tables import Table
-from .copying import Copier, Cut, Sequences, Taking, cut_log
+from .copying import Copier, Cut, Sequences, Taking, cut_live_table
 from .jobs import (
     DAY_US,
     MAX_RECOVERY_DAYS,
@@ -24,6 +24,7 @@ from .jobs import (
     HistoryOrder,
     Job,
     Jobs,
+    system_backup_name,
 )
 from .manifests import File, Manifest, Shelf, Subject
 from .objects import BadFileError
@@ -64,7 +65,7 @@ async def set_recovery_period(store: Store, table: Table, days: int) -> Job:
 
 
 async def _begin(store: Store, connection: Connection, table: Table, days: int) -> None:
-    cut = await cut_log(connection, table.local_id, store.clock_us())
+    cut = await cut_live_table(connection, table, store.clock_us())
     progress = Chronicle(cut.sequences, cut.at_us, Taking.at(cut), [], [], sum(cut.sequences))
     order = HistoryOrder(days, cut.at_us)
     job = Job.new("history", table, cut.at_us, order, progress, held=cut.sequences)
@@ -84,7 +85,7 @@ class Historian:
         self._copier = Copier(store.database, job.local_id, self._shelf)
         self._turn = asyncio.Lock()
         self._published: Manifest | None = None
-        self._is_checked = self._has_lost_files = False
+        self._is_checked = False
 
     async def reach(self, at_us: int) -> None:
         """Returns once the manifest covers that moment, or never will."""
@@ -122,10 +123,7 @@ class Historian:
     async def _is_ahead_of_database(self) -> bool:
         try:
             self._published = await asyncio.to_thread(self._shelf.manifest)
-        except BadFileError as error:
-            if self._chronicle.snapshots:
-                _logger.warning("%s, so a new snapshot is taken", error)
-                self._has_lost_files = True
+        except BadFileError:  # it is written again
             return False
         return self._published.revision > self._job.revision
 
@@ -135,11 +133,12 @@ class Historian:
         _logger.warning("%s; its history starts afresh", reason)
         job = replace(self._job, failure=Failure("RolledBack", reason))
         async with self._store.database.connection() as connection, connection.transaction():
-            if await self._jobs.end(job, None, connection):
+            if await self._jobs.end(job, None, connection) and not table.state.is_gone:
                 await _begin(self._store, connection, table, job.order_as(HistoryOrder).days)
         self._jobs.announce()
 
     async def _archive_log(self, through_us: int, *, is_last: bool) -> None:
+        await self._require_latest_files()
         now_us = self._store.clock_us()
         has_news = await self._copier.sequences() != self._chronicle.archived
         is_wanted = is_last or through_us > self._chronicle.latest_us
@@ -152,7 +151,6 @@ class Historian:
         await self._save(latest_us=cut.at_us)
         if not is_last and self._needs_snapshot(now_us, cut):
             await self._save(taking=Taking.at(cut), entries_at_snapshot=sum(cut.sequences))
-            self._has_lost_files = False
 
     def _needs_snapshot(self, now_us: int, cut: Cut | None = None) -> bool:
         """One comes early if a restore would otherwise read more of the log than of the table."""
@@ -163,7 +161,7 @@ class Historian:
         age_s = (now_us - chronicle.snapshots[-1].last_us) / 1e6
         is_early = cut is not None and changes > max(cut.item_count, MIN_CHANGES_FOR_EARLY_SNAPSHOT)
         is_due = changes > 0 and age_s >= self._archive.snapshot_interval_s
-        return self._has_lost_files or is_due or is_early
+        return is_due or is_early
 
     async def _indexed(self, segment: File) -> list[File]:
         """The log with one more segment. Indexes keep the manifest short."""
@@ -190,6 +188,7 @@ class Historian:
         files = chronicle.snapshots, chronicle.log
         manifest = Manifest("history", Subject.of(table), *window, *files, None, self._job.revision)
         if manifest != self._published:
+            await self._require_latest_files()
             await asyncio.to_thread(self._shelf.publish, manifest)
             self._published = manifest
 
@@ -219,7 +218,7 @@ class Historian:
     async def _close(self, table: Table) -> None:
         """The history of a deleted table stays, and its last moment is the system's backup."""
         totals = (await self._store.catalog.totals(table))[None]
-        order = BackupOrder(f"{table.name}$DeletedTableBackup", Subject.of(table), *totals)
+        order = BackupOrder(system_backup_name(table.name), Subject.of(table), *totals)
         at_us, lifetime_us = self._chronicle.latest_us, MAX_RECOVERY_DAYS * DAY_US
         backup = Job.new("system backup", table, at_us, order, order, source=self._shelf.folder)
         backup = replace(backup, status="done", expires_at_us=at_us + lifetime_us)
@@ -228,7 +227,14 @@ class Historian:
                 await self._jobs.add(backup, connection)
         self._jobs.announce()  # for the janitor
 
+    async def _require_latest_files(self) -> None:
+        """Each vouches for those before it, which were there when it was recorded."""
+        it = self._chronicle
+        files = [*it.snapshots[-1:], *it.log[-1:], *(it.taking.latest_files if it.taking else ())]
+        await self._copier.require(files, "switch point-in-time recovery off and on")
+
     async def _save(self, **changes: object) -> None:
+        await self._require_latest_files()
         chronicle = replace(self._chronicle, **changes)
         held = chronicle.archived
         if chronicle.taking:

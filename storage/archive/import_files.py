@@ -1,7 +1,9 @@
 """Reads the files of an import as they stream in: DynamoDB JSON or CSV, gzipped or not."""
 
+import base64
 import csv
 import gzip
+import hashlib
 import io
 import zlib
 from collections.abc import Iterator
@@ -33,11 +35,16 @@ class _UnreadableError(Exception):
 
 
 def records(
-    objects: Objects, name: str, request: Request, definition: TableDefinition
+    objects: Objects,
+    name: str,
+    request: Request,
+    definition: TableDefinition,
+    md5_checksum: str | None = None,
 ) -> Iterator[Record]:
     """Raises BadFileError where the rest of the file cannot be trusted."""
     with objects.open(name) as stream:
-        lines = _Lines(stream, is_packed=request.get("InputCompressionType") == "GZIP")
+        raw = _Raw(stream)
+        lines = _Lines(raw, is_packed=request.get("InputCompressionType") == "GZIP")
         try:
             if request["InputFormat"] == "CSV":
                 options = request.get("InputFormatOptions", {}).get("Csv", {})
@@ -48,6 +55,8 @@ def records(
             raise objects.bad(name, f"is cut short, altered or not gzip: {error}") from None
         except (_UnreadableError, csv.Error) as error:
             raise objects.bad(name, f"cannot be read from line {lines.number}: {error}") from None
+        if md5_checksum not in (None, base64.b64encode(raw.md5.digest()).decode()):
+            raise objects.bad(name, "is cut short or altered: its checksum is wrong")
 
 
 class _Raw(io.RawIOBase):
@@ -55,19 +64,21 @@ class _Raw(io.RawIOBase):
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
+        self.md5 = hashlib.md5(usedforsecurity=False)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         data = self._stream.read(len(buffer))
+        self.md5.update(data)
         buffer[: len(data)] = data
         return len(data)
 
 
 class _Lines:
-    def __init__(self, stream: IO[bytes], *, is_packed: bool) -> None:
-        self._buffered = io.BufferedReader(_Raw(stream), 256 * 1024)
+    def __init__(self, raw: _Raw, *, is_packed: bool) -> None:
+        self._buffered = io.BufferedReader(raw, 256 * 1024)
         self._is_packed = is_packed
         self.number = self._record_bytes = self._file_bytes = 0
 

@@ -12,7 +12,7 @@ from ...dynamodb.errors import DynamoDBError
 from ...dynamodb.shapes import show
 from ...dynamodb.tables import TableDefinition
 from ..workers import Healthy
-from .export_layout import FILE_LIST, is_data, listed_files
+from .export_layout import FILE_LIST, STARTED, is_data, listed_files
 from .filling import Filler
 from .import_files import Record, records
 from .jobs import Failure, Job, TransferOrder
@@ -59,12 +59,13 @@ def _pages(
 ) -> Generator[tuple[list[Row], ImportProgress]]:
     source, definition = order.request["S3BucketSource"], order.table.definition
     bucket, done = archive.bucket(source["S3Bucket"], must_exist=True), replace(start)
-    for name in _files(bucket, source.get("S3KeyPrefix", "")):
+    for name, checksum in _files(bucket, source.get("S3KeyPrefix", "")).items():
         if name < start.file:
             continue
         rows, size_bytes = [], 0
         done.file, done.line = name, start.line if name == start.file else 0
-        for count, record in enumerate(records(bucket, name, order.request, definition), start=1):
+        found = records(bucket, name, order.request, definition, checksum)
+        for count, record in enumerate(found, start=1):
             if record.line > done.line:
                 rows += _accepted(record, definition, done)
                 size_bytes += record.size_bytes
@@ -74,17 +75,21 @@ def _pages(
         yield rows, replace(done)
 
 
-def _files(bucket: Objects, prefix: str) -> list[str]:
-    """An export's manifests are not imported, but the files that they list must be there."""
+def _files(bucket: Objects, prefix: str) -> dict[str, str | None]:
+    """In order, each with its checksum if an export's manifest lists it."""
     names = set(islice(bucket.names(prefix), MAX_FILES + 1))
     if len(names) > MAX_FILES:
         raise bucket.bad(prefix, f"has more than {MAX_FILES:,} files")
-    for file_list in (each for each in names if posixpath.basename(each) == FILE_LIST):
-        if missing := listed_files(bucket, file_list).keys() - names:
-            raise bucket.bad(min(missing), "is missing")
+    listed: dict[str, str] = {}
+    for folder, name in map(posixpath.split, names):
+        if name in (FILE_LIST, STARTED):  # an export that never ended has no list
+            files = listed_files(bucket, posixpath.join(folder, FILE_LIST))
+            listed |= {key: each.md5_checksum for key, each in files.items()}
+    if missing := listed.keys() - names:
+        raise bucket.bad(min(missing), "is missing")
     if not (data := sorted(filter(is_data, names))):
         raise BadFileError(f"no file's name starts with {bucket.label}/{prefix}", "S3NoSuchKey")
-    return data
+    return {name: listed.get(name) for name in data}
 
 
 def _accepted(record: Record, definition: TableDefinition, done: ImportProgress) -> list[Row]:

@@ -91,6 +91,10 @@ class Job(Struct, frozen=True):
         return msgspec.convert(self.progress, part)
 
 
+def system_backup_name(table_name: str) -> str:
+    return f"{table_name}$DeletedTableBackup"
+
+
 class DeposedError(ConnectionError):
     """The worker starts again from what is stored."""
 
@@ -140,6 +144,9 @@ class Jobs:
     async def needing_work(self) -> list[tuple[str, Kind, str]]:
         """Each has an id, a kind and a table's name."""
         return await self._database.fetch(_SQL["open"], self._store.clock_us())
+
+    async def is_closing(self, table_name: str) -> bool:
+        return (await self._database.fetch(_SQL["is_closing"], table_name))[0][0]
 
     async def is_read(self, folder: str) -> bool:
         return (await self._database.fetch(_SQL["is_read"], folder))[0][0]

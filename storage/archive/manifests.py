@@ -132,6 +132,18 @@ class Shelf:
             raise self.bad(file, f"unpacks to over {MAX_FILE_BYTES:,} bytes, or too many lines")
         return text.splitlines()
 
+    def require(self, files: list[File]) -> None:
+        for file in files:
+            with self.objects.open(self.folder + file.name):
+                pass
+
+    def is_unfinished(self) -> bool:
+        """Whether it has yet to get its first whole snapshot, and so its manifest."""
+        names = self.objects.names(self.folder)
+        return not any(
+            name.endswith(MANIFEST) or "/snapshot-" in name[len(self.folder) :] for name in names
+        )
+
     def publish(self, manifest: Manifest) -> None:
         content = msgspec.json.encode(manifest)
         envelope = _Envelope(FORMAT, hashlib.sha256(content).hexdigest(), Raw(content))

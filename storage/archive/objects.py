@@ -1,5 +1,6 @@
 """Object storage, and the kind of it that is a folder. Every call blocks."""
 
+import errno
 import os
 import re
 import secrets
@@ -12,11 +13,16 @@ from typing import IO
 
 MAX_NAME_PART_BYTES = 255
 
+_LASTING_ERRORS = (errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.EACCES, errno.ENAMETOOLONG)
 _DRAFT = re.compile(r"\.[0-9a-f]{16}\.part")
 
 
 class ArchiveUnavailableError(ConnectionError):
     """It may pass, so the work waits."""
+
+
+class FilesLostError(ArchiveUnavailableError):
+    """The archive lacks what was last written to it, so nothing can be built on that."""
 
 
 class BadFileError(Exception):
@@ -77,9 +83,16 @@ def stays_inside(name: str) -> bool:
 
 
 class Folder(Objects):
-    def __init__(self, root: Path) -> None:
+    """A request may name a place that cannot be used, but the archive's own is waited for."""
+
+    def __init__(self, root: Path, *, is_from_request: bool = False) -> None:
         self.label = str(root)
         self._root = root
+        self._is_from_request = is_from_request
+
+    def named_by_request(self, name: str) -> "Folder":
+        self._path(name)  # refuses a link that leads out
+        return Folder(self._root / name, is_from_request=True)
 
     def put(self, name: str, content: bytes) -> None:
         with self._translating_errors():
@@ -147,9 +160,10 @@ class Folder(Objects):
         try:
             yield
         except OSError as error:
-            raise ArchiveUnavailableError(
-                f"cannot use the folder {self.label}: {error.strerror or error}"
-            ) from None
+            problem = f"cannot use the folder {self.label}: {error.strerror or error}"
+            if self._is_from_request and error.errno in _LASTING_ERRORS:
+                raise BadFileError(problem, "S3AccessDenied") from None
+            raise ArchiveUnavailableError(problem) from None
 
 
 def _flush(folder: Path) -> None:

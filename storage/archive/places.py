@@ -40,12 +40,13 @@ class Archive:
         """Without a store, a bucket is a folder in the archive."""
         if self.s3:
             return self._in_s3(name, "", is_from_request=True)
-        path = Path(self.location, BUCKETS_FOLDER, name)
-        if must_exist and f"{BUCKETS_FOLDER}/{name}/" not in self.objects.folders(
-            f"{BUCKETS_FOLDER}/"
-        ):
-            raise BadFileError(f"there is no folder {path} for that bucket", "S3NoSuchBucket")
-        return Folder(path)
+        archive, place = Folder(Path(self.location)), f"{BUCKETS_FOLDER}/{name}"
+        bucket = archive.named_by_request(place)
+        if must_exist and f"{place}/" not in archive.folders(f"{BUCKETS_FOLDER}/"):
+            raise BadFileError(
+                f"there is no folder {bucket.label} for that bucket", "S3NoSuchBucket"
+            )
+        return bucket
 
     def _in_s3(self, bucket: str, prefix: str, *, is_from_request: bool) -> Objects:
         from .s3 import Bucket  # boto3 would slow every start

@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ...dynamodb.actions import Image
 from ...dynamodb.errors import DynamoDBError
@@ -40,7 +41,7 @@ class Bookmark(msgspec.Struct, frozen=True):
     snapshot_us: int | None = None
     pages: int = 0
     items: int = 0
-    items_in_snapshot: int = 0
+    items_expected: int = 0  # an estimate, which gets better
 
 
 class Page(NamedTuple):
@@ -56,7 +57,7 @@ def pages_at(shelf: Shelf, at_us: int, bookmark: Bookmark) -> Generator[Page]:
     if len(snapshots) != 1:
         raise shelf.bad(file, "is not a snapshot")
     (snapshot,) = snapshots
-    mark = Bookmark(file.last_us, bookmark.pages, bookmark.items, snapshot.item_count)
+    mark = replace(bookmark, snapshot_us=file.last_us)
     with closing(_Overlay(shelf, keys)) as overlay:
         for undo in snapshot.undo:
             overlay.take_in(undo, "IGNORE", range(2**63))  # the first has the oldest image
@@ -65,17 +66,23 @@ def pages_at(shelf: Shelf, at_us: int, bookmark: Bookmark) -> Generator[Page]:
         for segment in _segments(shelf, manifest.log, times):
             overlay.take_in(segment, "REPLACE", times)
             yield Page([], mark)
+        if not mark.pages:
+            mark = replace(mark, items_expected=snapshot.item_count + overlay.count())
         for items in snapshot.items[mark.pages :]:
-            rows = [row for row in _rows(shelf, items, keys) if row.key not in overlay]
+            copied = _rows(shelf, items, keys)
+            rows = [row for row in copied if row.key not in overlay]
+            mark = replace(mark, items_expected=mark.items_expected - len(copied) + len(rows))
             yield Page(rows, mark := _after(mark, rows))
         for number, images in enumerate(overlay.pages(), start=len(snapshot.items)):
             if number >= mark.pages:
                 rows = [Row.of(_decode_item(image), keys) for image in images]
                 yield Page(rows, mark := _after(mark, rows))
+    if not times and mark.items != snapshot.item_count:
+        raise shelf.bad(file, f"leads to {mark.items:,} items, and not {snapshot.item_count:,}")
 
 
 def _after(mark: Bookmark, rows: list[Row]) -> Bookmark:
-    return msgspec.structs.replace(mark, pages=mark.pages + 1, items=mark.items + len(rows))
+    return replace(mark, pages=mark.pages + 1, items=mark.items + len(rows))
 
 
 def _nearest(shelf: Shelf, manifest: Manifest, at_us: int, bookmark: Bookmark) -> File:
@@ -130,6 +137,9 @@ class _Overlay:
         self._is_empty = False
         with self._database:
             self._database.executemany(f"INSERT OR {on_conflict} INTO changed VALUES (?, ?)", rows)
+
+    def count(self) -> int:
+        return self._database.execute("SELECT count(image) FROM changed").fetchone()[0]
 
     def pages(self) -> Iterator[list[bytes]]:
         images, size_bytes = [], 0

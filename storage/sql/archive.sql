@@ -39,6 +39,12 @@ SELECT count(*) FROM jobs WHERE status = 'running' AND kind <> 'history';
 -- name: is_read
 SELECT EXISTS (SELECT FROM jobs WHERE status = 'running' AND source = $1);
 
+-- name: is_closing
+SELECT EXISTS (
+    SELECT FROM jobs JOIN tables USING (local_id)
+    WHERE table_name = $1 AND kind = 'history' AND status = 'running' AND dropped
+);
+
 -- name: save
 UPDATE jobs SET (progress, held, failure, revision) = ($3, $4, $5, revision + 1)
 WHERE (id, revision) = ($1, $2)
@@ -57,6 +63,9 @@ UPDATE jobs SET status = 'removing' WHERE id = $1;
 
 -- name: forget
 DELETE FROM jobs WHERE id = $1;
+
+-- name: is_dropped
+SELECT dropped FROM tables WHERE local_id = $1;
 
 -- name: seal
 -- The shards are locked. Writing their rows also sends back any batch that has read the clock already.

@@ -124,6 +124,16 @@ def test_backups_are_listed_in_pages_and_deleted(direct):
         client.create_backup(TableName="absent", BackupName="name")
 
 
+def test_restore_reaches_the_present_of_a_quiet_table_and_the_end_of_a_deleted_one(direct):
+    table = direct.local_table()
+    enable_recovery(direct[US], table)
+    eventually(lambda: direct.cluster.archive(table).holdings)
+    direct.put(US, table, "a")
+    assert direct.cluster.restore(table, target="now", time=datetime.now(UTC)).items == 1
+    direct[US].delete_table(TableName=table)
+    assert direct.cluster.restore(table, source=f"{table}$DeletedTableBackup").items == 1
+
+
 @pytest.mark.long
 def test_the_commands_restore_and_never_guess_between_sources(direct):
     table, at = direct.local_table(), ("--endpoint", direct.cluster.endpoint)

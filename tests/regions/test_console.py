@@ -101,6 +101,9 @@ def test_a_first_visit_by_keyboard(direct, page):
 
     expect(page.locator("#writes")).to_contain_text("No writes yet")
     expect(page.locator("#item")).to_contain_text("There are no tables yet")
+    for name in ("Replication", "Capacity"):
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("link", name=name)).to_be_focused()
     page.keyboard.press("Tab")
     expect(page.get_by_role("switch", name="Sample traffic")).to_be_focused()
     page.keyboard.press("Space")

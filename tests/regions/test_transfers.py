@@ -61,6 +61,30 @@ def test_an_export_has_the_layout_of_aws_and_can_be_imported(direct, bucket, exp
     )
 
 
+def test_an_export_that_was_altered_or_never_ended_is_not_imported(direct, bucket, export):
+    (data,) = bucket.rglob("*.gz")
+    data.write_bytes(gzip.compress(lines(item("a"))))
+    assert "checksum is wrong" in imported(direct[US], bucket.name, "cut", **GZIP)["FailureMessage"]
+    for manifest in bucket.rglob("manifest-*"):
+        manifest.unlink()
+    failure = imported(direct[US], bucket.name, "cut", **GZIP)["FailureMessage"]
+    assert "manifest-files.json is missing" in failure
+    assert not direct.holds(US, "cut")
+
+
+def test_an_export_fails_at_a_file_in_its_way_or_a_link_out(direct, bucket, tmp_path):
+    table = direct.local_table(name=".reachable")
+    enable_recovery(direct[US], table)
+    (bucket / "file").touch()
+    (link := bucket.with_name(f"{bucket.name}-link")).symlink_to(tmp_path)
+    arn = direct.describe(US, table)["TableArn"]
+    for name, problem in ((bucket.name, "Not a directory"), (link.name, "not a name inside")):
+        done = exported(direct[US], TableArn=arn, S3Bucket=name, S3Prefix="file")
+        assert (done["ExportStatus"], problem in done["FailureMessage"]) == ("FAILED", True)
+    assert not any(tmp_path.iterdir())
+    assert exported(direct[US], TableArn=arn, S3Bucket=bucket.name)["ExportStatus"] == "COMPLETED"
+
+
 def test_load_takes_an_exports_folder_and_checks_its_files(direct, bucket, export):
     (table, done), copy = export, direct.local_table()
     at = ("--endpoint", direct.cluster.endpoint)

@@ -6,14 +6,17 @@ import hashlib
 import json
 import random
 import re
+import shutil
 from collections import Counter
 
 import pytest
 
-from globaltables.dynamodb.errors import DynamoDBError, InvalidRestoreTimeError
+from globaltables.dynamodb.errors import DynamoDBError, InvalidRestoreTimeError, TableNotFoundError
 from globaltables.dynamodb.values import encode_item, normalize_item
 from globaltables.storage import committer
 from globaltables.storage.archive import copying, filling, histories, manifests
+from globaltables.storage.archive.backups import begin_backup
+from globaltables.storage.archive.finding import find_holdings
 from globaltables.storage.archive.objects import ArchiveUnavailableError, BadFileError, Folder
 from globaltables.storage.archive.reading import Bookmark, pages_at
 from globaltables.storage.batch import ItemId
@@ -237,6 +240,85 @@ def test_the_log_waits_for_an_archive_that_is_out_of_reach(run):
     run(check)
 
 
+def test_a_history_waits_while_its_folder_is_gone_or_is_an_older_copy(run):
+    async def check(region):
+        older, away = (region.folder.with_name(name) for name in ("older", "away"))
+        await region.enable()
+        await region.catch_up()
+        shutil.copytree(region.folder, older)
+        await region.put("a")
+        await region.catch_up()
+        await region.put("b")
+        region.folder.rename(away)
+        for stand_in in (None, older):
+            if stand_in:
+                stand_in.rename(region.folder)
+            for process in (region, Region(region.store, region.folder, region.clock)):
+                with pytest.raises(ArchiveUnavailableError, match="gz is missing; bring it back"):
+                    await process.step()
+            with pytest.raises(DynamoDBError, match=r"restore failed: .*gz is missing"):
+                await region.restored()
+        assert await region.trim() == 1
+        shutil.rmtree(region.folder)
+        away.rename(region.folder)
+        assert sorted(await region.restored()) == ["a", "b"]
+
+    run(check)
+
+
+def test_a_backup_that_loses_a_file_never_ends_and_hides_no_history(run, monkeypatch):
+    async def check(region):
+        await region.put(*"abcdefghij")
+        arn, write = await region.back_up(), manifests.Shelf.write
+
+        def write_in_emptied_folder(self, *arguments):
+            shutil.rmtree(region.folder, ignore_errors=True)
+            return write(self, *arguments)
+
+        with monkeypatch.context() as patches:
+            patches.setattr(manifests.Shelf, "write", write_in_emptied_folder)
+            with pytest.raises(ArchiveUnavailableError, match="or delete the backup"):
+                await region.work()
+        assert "CREATING" in str(await region.call("DescribeBackup", BackupArn=arn))
+        await region.enable()
+        await region.catch_up()
+        found = find_holdings(region.archive.objects, "table")
+        assert ([each.kind for each in found.holdings], found.problems) == (["history"], [])
+        region.files("manifest.json")[0].unlink()
+        assert "manifest.json is missing" in find_holdings(region.archive.objects, None).problems[0]
+
+    run(check)
+
+
+def test_no_job_begins_on_a_table_that_was_deleted_since_it_was_looked_up(run):
+    async def check(region):
+        table = region.store.catalog.named("table")
+        await region.call("DeleteTable", **ON)
+        with pytest.raises(TableNotFoundError):
+            await begin_backup(region.store, table, "name")
+        with pytest.raises(TableNotFoundError):
+            await histories.set_recovery_period(region.store, table, 1)
+        assert await region.jobs.needing_work() == []
+
+    run(check)
+
+
+def test_the_expected_count_takes_in_the_log(run):
+    async def check(region):
+        await region.put(*"abc")
+        await region.enable()
+        await region.catch_up()
+        await region.put(*"cdefghij")
+        await region.catch_up()
+        (holding,) = find_holdings(region.archive.objects, "table").holdings
+        shelf = manifests.Shelf(region.archive.objects, holding.folder)
+        marks = [it.bookmark for it in pages_at(shelf, region.clock(), Bookmark()) if it.rows]
+        assert len(marks) > 2
+        assert {each.items_expected for each in marks} == {10} == {marks[-1].items}
+
+    run(check)
+
+
 def test_the_window_moves_and_the_files_before_it_go(run):
     async def check(region):
         await region.enable(RecoveryPeriodInDays=1)
@@ -425,6 +507,12 @@ def test_format_1_is_read_and_a_later_one_refused(tmp_path):
     assert [keys_at(tmp_path, at_us) for at_us in (5, 6, 7)] == [["a"], ["a", "b"], ["b"]]
     (tmp_path / "it/manifest.json").write_text('{"format": 2}')
     with pytest.raises(BadFileError, match="has format 2; upgrade"):
+        keys_at(tmp_path, 5)
+
+
+def test_a_snapshot_with_fewer_items_than_it_counted_is_refused(tmp_path):
+    format_1(tmp_path / "it", items=b"")
+    with pytest.raises(BadFileError, match="leads to 0 items, and not 1"):
         keys_at(tmp_path, 5)
 
 
