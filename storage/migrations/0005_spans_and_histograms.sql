@@ -1,8 +1,11 @@
 -- An unlogged table costs a write no disk flush, and a crash of PostgreSQL empties it.
 
+-- An identity column's own would be unlogged too, and a promoted standby can find that corrupt.
+CREATE SEQUENCE span_ids;
+
 -- The latest spans of traced writes.
 CREATE UNLOGGED TABLE spans (
-    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id          bigint PRIMARY KEY DEFAULT nextval('span_ids'),
     step        text    NOT NULL,  -- request, commit, publish, receive, hold or apply
     replica     text,              -- these three name the write; a request can make several
     shard       smallint,
