@@ -3,7 +3,8 @@
 #   docker compose up --build --wait
 #
 # DynamoDB and the console are then at http://127.0.0.1:8000, and traces are at
-# http://127.0.0.1:16686. docs/compose.md has more.
+# http://127.0.0.1:16686. Anyone may call (--insecure), so ports are published on loopback alone.
+# docs/compose.md has more.
 
 name: globaltables
 
@@ -83,7 +84,7 @@ x-replicator: &replicator
 services:
   gateway:
     <<: *globaltables
-    command: [gateway]
+    command: [gateway, --insecure]
     ports: ["127.0.0.1:8000:8000"]
     depends_on:
       storage-us-east-1: {condition: service_healthy}
@@ -114,7 +115,7 @@ services:
 
   storage-us-east-1:
     <<: *globaltables
-    command: serve --region us-east-1 --roles api,publisher --listen 0.0.0.0:8000
+    command: serve --region us-east-1 --roles api,publisher --listen 0.0.0.0:8000 --insecure
     volumes: ["archive:/home/globaltables/.local/share/globaltables"]
     ports: ["127.0.0.1:8001:8000"]
     depends_on:
@@ -122,7 +123,7 @@ services:
 
   replicator-us-east-1:
     <<: *replicator
-    command: serve --region us-east-1 --roles replicator --listen 0.0.0.0:8000
+    command: serve --region us-east-1 --roles replicator --listen 0.0.0.0:8000 --insecure
     depends_on:
       postgres-us-east-1: {condition: service_healthy}
 
@@ -141,7 +142,7 @@ services:
 
   storage-eu-west-1:
     <<: *globaltables
-    command: serve --region eu-west-1 --roles api,publisher --listen 0.0.0.0:8000
+    command: serve --region eu-west-1 --roles api,publisher --listen 0.0.0.0:8000 --insecure
     volumes: ["archive:/home/globaltables/.local/share/globaltables"]
     ports: ["127.0.0.1:8002:8000"]
     depends_on:
@@ -149,7 +150,7 @@ services:
 
   replicator-eu-west-1:
     <<: *replicator
-    command: serve --region eu-west-1 --roles replicator --listen 0.0.0.0:8000
+    command: serve --region eu-west-1 --roles replicator --listen 0.0.0.0:8000 --insecure
     depends_on:
       postgres-eu-west-1: {condition: service_healthy}
 
@@ -168,7 +169,7 @@ services:
 
   storage-ap-northeast-1:
     <<: *globaltables
-    command: serve --region ap-northeast-1 --roles api,publisher --listen 0.0.0.0:8000
+    command: serve --region ap-northeast-1 --roles api,publisher --listen 0.0.0.0:8000 --insecure
     volumes: ["archive:/home/globaltables/.local/share/globaltables"]
     ports: ["127.0.0.1:8003:8000"]
     depends_on:
@@ -176,7 +177,7 @@ services:
 
   replicator-ap-northeast-1:
     <<: *replicator
-    command: serve --region ap-northeast-1 --roles replicator --listen 0.0.0.0:8000
+    command: serve --region ap-northeast-1 --roles replicator --listen 0.0.0.0:8000 --insecure
     depends_on:
       postgres-ap-northeast-1: {condition: service_healthy}
 

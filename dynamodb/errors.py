@@ -71,6 +71,16 @@ class MissingAuthenticationTokenError(DynamoDBError):
     namespace = _FRAMEWORK
 
 
+class IncompleteSignatureError(DynamoDBError):
+    code = "IncompleteSignatureException"
+    namespace = _FRAMEWORK
+
+
+class InvalidSignatureError(DynamoDBError):
+    code = "InvalidSignatureException"
+    namespace = _FRAMEWORK
+
+
 class RequestTooLargeError(DynamoDBError):
     code = "RequestEntityTooLargeException"
     namespace = _FRAMEWORK

@@ -37,6 +37,8 @@ KeyPart = str | int | Decimal | bytes
 KeyDefinition = str | tuple[str, Literal["S", "N", "B"]]
 """The name of a string attribute, or a name and a type."""
 
+_Path = str | os.PathLike[str]
+
 SLOW_REPLY_TIMEOUT_S = 600
 
 
@@ -68,8 +70,10 @@ class Cluster:
 
     _client_options: Mapping[str, Any] = {}
 
-    def __init__(self, endpoint: str | None = None) -> None:
-        self._admin = Connection(endpoint)
+    def __init__(
+        self, endpoint: str | None = None, *, token: str | None = None, ca_file: _Path | None = None
+    ) -> None:
+        self._admin = Connection(endpoint, token, None if ca_file is None else Path(ca_file))
         self.endpoint = self._admin.endpoint
 
     @classmethod
@@ -81,15 +85,17 @@ class Cluster:
         transport: Transport | None = None,
         host: str = LOOPBACK,
         port: int = 0,
-        data_dir: str | os.PathLike[str] | None = None,
+        data_dir: _Path | None = None,
         postgres: str | None = None,
         kafka: str | None = None,
         lag: Duration | None = None,
         stale_reads: Duration | None = None,
         throttle: bool = False,
         throttle_speed: float | None = None,
-        archive: str | os.PathLike[str] | None = None,
+        archive: _Path | None = None,
         s3_endpoint: str | None = None,
+        principals: _Path | None = None,
+        insecure: bool = False,
     ) -> Iterator[Self]:
         """Runs a cluster as `globaltables up` does, by default on free ports and temporary data."""
         from .local.launch import launch
@@ -99,25 +105,28 @@ class Cluster:
         servers = (regions, host, port, folder, transport, postgres, kafka)
         realism = (_as_text(lag), _as_text(stale_reads), throttle, throttle_speed)
         place = None if archive is None else os.fspath(archive)
-        with launch(Options(*servers, *realism, place, s3_endpoint)) as local:
-            yield cls(local.endpoint)
+        access = (None if principals is None else Path(principals), insecure)
+        with launch(Options(*servers, *realism, place, s3_endpoint, *access)) as local:
+            yield cls(local.endpoint, token=local.token)
 
     @cached_property
     def regions(self) -> list[str]:
         return [region.name for region in self.status().regions]
 
     def client(self, region: str, **config: Any) -> Any:
-        """A boto3 DynamoDB client with dummy credentials. `config` is for botocore's `Config`."""
-        return boto3_client(self.endpoint, "dynamodb", region, **{**self._client_options, **config})
+        """A boto3 DynamoDB client that may do anything. `config` is for botocore's `Config`."""
+        options = {**self._client_options, **config}
+        return boto3_client(self.endpoint, "dynamodb", region, self._admin.keys, **options)
 
     def resource(self, region: str, **config: Any) -> Any:
         """The same as a boto3 resource, whose tables take plain Python values."""
-        return boto3_resource(self.endpoint, region, **{**self._client_options, **config})
+        options = {**self._client_options, **config}
+        return boto3_resource(self.endpoint, region, self._admin.keys, **options)
 
     def auto_scaling(self, region: str, **config: Any) -> Any:
         """The same for Application Auto Scaling."""
-        options = {**self._client_options, **config}
-        return boto3_client(self.endpoint, "application-autoscaling", region, **options)
+        options, keys = {**self._client_options, **config}, self._admin.keys
+        return boto3_client(self.endpoint, "application-autoscaling", region, keys, **options)
 
     def create_table(
         self,

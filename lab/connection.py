@@ -1,19 +1,26 @@
 """Calls to a cluster's admin API."""
 
 import os
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
 import msgspec
 
 from ..regions.browsers import PROGRAM_HEADER
+from ..regions.errors import SetupError
+from ..regions.secret_files import TOKEN_VARIABLE, secrets_in, tokens_from
 from ..regions.settings import LOOPBACK, parse_endpoint
+from ..regions.tls import client_context
 from ..replicator.messages import Refusal
+from ..replicator.peers import why_untrusted
+from .clients import Keys
 
 Report = TypeVar("Report")
 
 DEFAULT_ENDPOINT = f"http://{LOOPBACK}:8000"
 ENDPOINT_VARIABLE = "GLOBALTABLES_ENDPOINT"
+CA_VARIABLE = "GLOBALTABLES_CA_FILE"
 CONNECT_TIMEOUT_S = 3
 REPLY_TIMEOUT_S = 60
 
@@ -29,7 +36,9 @@ class NoClusterError(ClusterError):
 
 
 class Connection:
-    def __init__(self, endpoint: str | None) -> None:
+    def __init__(
+        self, endpoint: str | None, token: str | None = None, ca_file: Path | None = None
+    ) -> None:
         endpoint = endpoint or os.environ.get(ENDPOINT_VARIABLE) or DEFAULT_ENDPOINT
         try:
             self.endpoint = parse_endpoint(endpoint)
@@ -38,9 +47,14 @@ class Connection:
         # Keeps no connection, so there is nothing to close and nothing to go stale.
         limits = httpx.Limits(max_keepalive_connections=0)
         is_secure = self.endpoint.startswith("https:")  # loading the certificates takes a while
-        self._http = httpx.Client(
-            headers={PROGRAM_HEADER: "1"}, limits=limits, trust_env=False, verify=is_secure
-        )
+        try:
+            self.keys = Keys(_token(token), ca_file or _file_named_by(CA_VARIABLE))
+            trust = is_secure and (client_context(self.keys.ca_file) or True)
+        except SetupError as error:
+            raise ClusterError(str(error)) from None
+        headers = {PROGRAM_HEADER: "1"}
+        headers |= {"authorization": f"Bearer {self.keys.token}"} if self.keys.token else {}
+        self._http = httpx.Client(headers=headers, limits=limits, trust_env=False, verify=trust)
 
     def get(self, route: str, report: type[Report], **query: Any) -> Report:
         return self._call("GET", f"{_ADMIN}/{route}", report, REPLY_TIMEOUT_S, params=_given(query))
@@ -72,7 +86,9 @@ class Connection:
             raise ClusterError(msgspec.json.decode(response.content, type=Refusal).error)
         except httpx.ReadTimeout:
             raise ClusterError(f"{self.endpoint} gave no answer in {timeout_s:g} seconds") from None
-        except httpx.HTTPError:
+        except httpx.HTTPError as error:
+            if reason := why_untrusted(error):
+                raise ClusterError(f"{self.endpoint}: {reason}; set {CA_VARIABLE}") from None
             raise NoClusterError(
                 f"no cluster answers at {self.endpoint}; "
                 "start one with `globaltables up`, or name it with --endpoint"
@@ -81,6 +97,16 @@ class Connection:
             raise NoClusterError(
                 f"{self.endpoint} is not a globaltables cluster; name one with --endpoint"
             ) from None
+
+
+def _token(given: str | None) -> str | None:
+    if given is not None:
+        return secrets_in(given, "the token")[0]
+    return next(iter(tokens_from(os.environ, _file_named_by(f"{TOKEN_VARIABLE}_FILE"))), None)
+
+
+def _file_named_by(variable: str) -> Path | None:
+    return Path(os.environ[variable]) if os.environ.get(variable) else None
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class GlobalTablesContainer(DockerContainer):
         given = {"regions": regions and ",".join(regions), "lag": lag, "stale-reads": stale_reads}
         flags = [f"--{name}={value}" for name, value in given.items() if value]
         flags += ["--throttle"] if throttle else []
-        self.with_command(["up", "--host=0.0.0.0", f"--port={PORT}", *flags])
+        self.with_command(["up", "--host=0.0.0.0", "--insecure", f"--port={PORT}", *flags])
         # Nothing is authenticated, so the port is published on loopback alone.
         published: Any = (LOOPBACK, None)
         self.ports[str(PORT)] = published

@@ -1,9 +1,11 @@
 """`globaltables up`: a local cluster, and what its user should know about it."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ..regions.secret_files import TOKEN_VARIABLE
 from ..regions.settings import parse_addresses
 from .cluster import Cluster
 from .connection import ClusterError
@@ -23,7 +25,10 @@ def run_in_foreground(options: Options) -> None:
         rows = [("Gateway and console", cluster.endpoint), *cluster.region_endpoints.items()]
         rows += [("Kafka", cluster.kafka)] if cluster.kafka else []
         show_columns([*rows, ("Data and logs", str(cluster.data_dir))])
-        console.print(f"\nexport AWS_ENDPOINT_URL_DYNAMODB={cluster.endpoint}\n")
+        console.print(f"\nexport AWS_ENDPOINT_URL_DYNAMODB={cluster.endpoint}")
+        if cluster.token_file:
+            console.print(f"export {TOKEN_VARIABLE}_FILE={shlex.quote(str(cluster.token_file))}")
+        console.print()
         for warning in _what_holds_up_replication(cluster):
             console.print(warning, style="yellow")
         console.print(READY, style="green")
@@ -35,5 +40,5 @@ def _what_holds_up_replication(cluster: LocalCluster) -> Iterator[str]:
     if cluster.kafka and not any(map(is_listening, parse_addresses(cluster.kafka))):
         yield f"No broker answers at {cluster.kafka}. Writes will not replicate until one does."
     with suppress(ClusterError):
-        for fault in Cluster(cluster.endpoint).faults().faults:
+        for fault in Cluster(cluster.endpoint, token=cluster.token).faults().faults:
             yield f"{fault_in_words(fault)}. This is still in force; `globaltables heal` clears it."

@@ -8,6 +8,9 @@ from ..dynamodb import errors
 from ..dynamodb.shapes import Service, decode_request, operation_names
 from ..replicator.membership import Membership
 from ..storage.store import Store
+from .access.permits import Permit
+from .access.policies import Principal
+from .access.signatures import Verifier
 from .operations import OPERATIONS
 from .operations.call import MAX_SMALL_CALL_BYTES, Call
 from .operations.failures import as_dynamodb_error
@@ -24,6 +27,11 @@ _SERVICES: dict[str, Service] = {
     "DynamoDBStreams_20120810": "dynamodbstreams",
     "AnyScaleFrontendService": "application-autoscaling",
 }
+_SIGNED_FOR: dict[Service | None, bytes] = {
+    "dynamodb": b"dynamodb",
+    "dynamodbstreams": b"dynamodb",
+    "application-autoscaling": b"application-autoscaling",
+}
 _TARGETS: dict[bytes, tuple[Service, str]] = {
     f"{prefix}.{operation}".encode(): (service, operation)
     for prefix, service in _SERVICES.items()
@@ -38,7 +46,10 @@ class DynamoDBApi:
         membership: Membership,
         sampling: Sampling | None = None,
         gates: Sequence[Gate] = (),
+        verifier: Verifier | None = None,
     ) -> None:
+        """Without `verifier`, anyone may do anything."""
+        self._verifier = verifier
         self._store = store
         self._membership = membership
         self._observer = RequestObserver(store, sampling)
@@ -53,10 +64,10 @@ class DynamoDBApi:
         call = Call(self._store, self._membership, {}, headers.get(b"host", b""), len(body))
         span, failure = self._observer.begin(operation, headers, call), None
         try:
+            principal = self._identify(headers, body, service)
             for gate in self._gates:
                 if waiting := gate():
                     await waiting
-            self._check_region(headers)
             if service is None:
                 raise self._unknown_operation(target.decode("latin-1"))
             self._under_way.admit(operation, body)
@@ -64,7 +75,10 @@ class DynamoDBApi:
                 if len(body) > MAX_SMALL_CALL_BYTES:
                     await self._wait_for_turn()
                 call.request = decode_request(body)
-                response = await OPERATIONS[service][operation].run(service, operation, call)
+                (served := OPERATIONS[service][operation]).check(service, operation, call)
+                if principal and principal.is_restricted:
+                    await Permit(principal, call).obtain(service, operation, call)
+                response = await served.handler(call)
             finally:
                 self._under_way.release(operation, body)
             return reply_with(response)
@@ -79,12 +93,15 @@ class DynamoDBApi:
         async with self._large_calls:
             await asyncio.sleep(0)
 
-    def _check_region(self, headers: Headers) -> None:
+    def _identify(self, headers: Headers, body: bytes, service: Service | None) -> Principal | None:
+        if self._verifier:
+            return self._verifier.principal_of(headers, body, _SIGNED_FOR.get(service))
         if (region := signed_region(headers)) not in (None, self._store.region):
             raise errors.UnrecognizedClientError(
                 f"The request is signed for {region}, but this is the port of "
                 f"{self._store.region}. Use the gateway's port, or sign for this region."
             )
+        return None
 
     def _unknown_operation(self, target: str) -> errors.UnknownOperationError:
         prefix, _, operation = target.partition(".")

@@ -1,9 +1,6 @@
 """A cluster's configuration: a TOML file, overridden by environment variables."""
 
 import logging
-import re
-import tomllib
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +11,7 @@ from ..dynamodb.provisioning import Throttling
 from ..storage.archive.places import DEFAULT_INTERVAL_S, DEFAULT_SNAPSHOT_INTERVAL_S
 from . import settings
 from .errors import SetupError
+from .secret_files import TOKEN_VARIABLE
 from .settings import (
     LOOPBACK,
     MAX_REGIONS,
@@ -25,18 +23,26 @@ from .settings import (
     parse_option,
     suggest,
 )
-from .text_files import read_text
+from .text_files import read_toml
 
 DEFAULT_PATH = Path(__file__).with_name("default.toml")
 VARIABLE_PREFIX = "GLOBALTABLES_"
-MAX_FILE_BYTES = 1024 * 1024
 DEFAULT_SHARD_LIFETIME_S = 4 * 3600
 DEFAULT_LOG_RETENTION_S = 24 * 3600
 DEFAULT_CONFLICT_RETENTION_S = 7 * 24 * 3600
 DEFAULT_MAX_STALL_S = 30
 
-_VARIABLES_OF_OTHERS = {f"{VARIABLE_PREFIX}ENDPOINT", f"{VARIABLE_PREFIX}CACHE_DIR"}
+_VARIABLES_OF_OTHERS = {f"{VARIABLE_PREFIX}ENDPOINT", f"{VARIABLE_PREFIX}CACHE_DIR", TOKEN_VARIABLE}
 _logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class KafkaAccess:
+    uses_tls: bool
+    mechanism: str
+    user: str | None
+    password_file: Path | None
+    password_variable: str
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class RegionConfig:
     kafka: str | None
     archive: str | None
     s3_endpoint: str | None
+    kafka_access: KafkaAccess
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,12 @@ class Config:
     throttling: Throttling
     archive_interval_s: float
     snapshot_interval_s: float
+    token_file: Path | None
+    principals: Path | None
+    ca_file: Path | None
+    certificate: Path | None
+    certificate_key: Path | None
+    is_insecure: bool = False
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -86,7 +99,7 @@ class Config:
 
 def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     variables = set(_VARIABLES_OF_OTHERS)
-    top = _Section(path, (), _read(path), environment, variables)
+    top = _Section(path, (), read_toml(path, "; check --config"), environment, variables)
     cluster_id = top.get("cluster_id", settings.parse_name) or "default"
     transport = top.get("transport", settings.parse_transport) or "kafka"
     lag_s = top.get("lag", settings.parse_lag) or 0
@@ -118,6 +131,12 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         archive.get("snapshot_interval", settings.parse_lifetime) or DEFAULT_SNAPSHOT_INTERVAL_S,
     )
     archive.refuse_the_rest()
+    access_files = top.file("token_file"), top.file("principals"), top.file("ca_file")
+    tls = top.section("tls")
+    certificate, key = tls.file("certificate"), tls.file("key")
+    tls.refuse_the_rest()
+    if key and not certificate:
+        raise SetupError(f"{path}: tls.key is of no use without tls.certificate; set both")
     listed = top.section("regions")
     top.refuse_the_rest()
     regions = {name: _region(name, listed.section(name)) for name in listed.values}
@@ -137,7 +156,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         *(path, cluster_id, transport, gateway_listen, regions),
         *(lifetime_s, log_s, conflicts_s, lag_s, stale_reads_s),
         *(max_stall_s, allowed_hosts, jaeger_url, log_format, log_level, throttling),
-        *intervals_s,
+        *(*intervals_s, *access_files, certificate, key),
     )
 
 
@@ -149,31 +168,26 @@ def _region(name: str, section: "_Section") -> RegionConfig:
     kafka = section.get("kafka", settings.parse_brokers)
     archive = section.get("archive", settings.parse_archive)
     s3_endpoint = section.get("s3_endpoint", settings.parse_endpoint)
+    kafka_access = _kafka_access(name, section)
     section.refuse_the_rest()
     if endpoint is None:
         raise SetupError(
             f"{section.path}: [regions.{name}] has no endpoint; "
             'add one such as endpoint = "http://127.0.0.1:8001"'
         )
-    listen = listen or Address(LOOPBACK, urlsplit(endpoint).port or 80)
-    return RegionConfig(name, endpoint, listen, postgres, kafka, archive, s3_endpoint)
+    usual_port = 443 if endpoint.startswith("https:") else 80
+    listen = listen or Address(LOOPBACK, urlsplit(endpoint).port or usual_port)
+    return RegionConfig(name, endpoint, listen, postgres, kafka, archive, s3_endpoint, kafka_access)
 
 
-def _read(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_FILE_BYTES, hint="; check --config")
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SetupError(f"{path} is not valid TOML: {error}; {_cure(text, error)}") from None
-
-
-def _cure(text: str, error: Exception) -> str:
-    """Pasted text brings no-break spaces and curly quotes, which look like the right thing."""
-    if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if not character.isascii():
-            return f"replace the {unicodedata.name(character, 'character').lower()} there"
-    return "correct that line"
+def _kafka_access(name: str, section: "_Section") -> KafkaAccess:
+    uses_tls = section.get("kafka_tls", settings.parse_switch) or False
+    mechanism = section.get("kafka_mechanism", settings.parse_mechanism)
+    user, password_file = section.get("kafka_user", str), section.file("kafka_password_file")
+    if not user and (mechanism or password_file):
+        raise SetupError(f"{section.path}: [regions.{name}] has half a login; add kafka_user")
+    variable = section.variable("kafka_password")
+    return KafkaAccess(uses_tls, mechanism or "PLAIN", user or None, password_file, variable)
 
 
 def _variable(*words: str) -> str:
@@ -199,9 +213,8 @@ class _Section:
         self._keys: list[str] = []
 
     def get(self, key: str, parse: Callable[[str], Parsed]) -> Parsed | None:
-        variable = _variable(*self._names[-1:], key)
+        variable = self.variable(key)
         self._keys.append(key)
-        self._variables.add(variable)
         if variable in self._environment:
             source, value = variable, self._environment[variable]
         elif key in self.values:
@@ -211,6 +224,16 @@ class _Section:
         if not isinstance(value, str):
             raise SetupError(f"{source} is not text; write its value in quotes")
         return parse_option(source, value.strip(), parse)
+
+    def file(self, key: str) -> Path | None:
+        """A path in the file is relative to the file, and one in a variable to the process."""
+        if (given := self.get(key, settings.parse_path)) is None:
+            return None
+        return given if self.variable(key) in self._environment else self.path.parent / given
+
+    def variable(self, key: str) -> str:
+        self._variables.add(variable := _variable(*self._names[-1:], key))
+        return variable
 
     def section(self, key: str) -> "_Section":
         self._keys.append(key)

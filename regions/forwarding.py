@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
+from ssl import SSLContext
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -25,7 +26,8 @@ _NOT_RETURNED = frozenset(b"connection content-length date keep-alive transfer-e
 
 
 class Upstream:
-    def __init__(self, region: str, endpoint: str) -> None:
+    def __init__(self, region: str, endpoint: str, tls: SSLContext | None = None) -> None:
+        self._tls = tls
         self._region = region
         self._endpoint = endpoint
         self._url = urlsplit(endpoint)
@@ -68,8 +70,8 @@ class Upstream:
         is_secure = self._url.scheme == "https"
         address = (self._url.hostname or "", self._url.port or (443 if is_secure else 80))
         async with asyncio.timeout(CONNECT_TIMEOUT_S):
-            loop = asyncio.get_running_loop()
-            _, connection = await loop.create_connection(_Connection, *address, ssl=is_secure)
+            loop, tls = asyncio.get_running_loop(), is_secure and (self._tls or True)
+            _, connection = await loop.create_connection(_Connection, *address, ssl=tls)
         return connection
 
 

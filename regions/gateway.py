@@ -1,24 +1,30 @@
 """One endpoint for all regions: forwards each call to the region that its signature names."""
 
 import logging
+import os
 from functools import partial
+from ssl import SSLContext
+
+from starlette.routing import Route
 
 from ..dynamodb.errors import (
     MissingAuthenticationTokenError,
     UnrecognizedClientError,
 )
-from ..replicator.peers import Peers
+from .access.tokens import requiring_token
 from .admin import admin_routes
 from .browsers import BrowserGuard
 from .config import Config
 from .console import console_routes
+from .console.calls import Calls
 from .forwarding import Upstream
 from .health import gateway_health_routes
 from .overload import CallsUnderWay
 from .routes import json_app
+from .security import Security
 from .server import bind, serving, stop_on_signal
 from .telemetry.prometheus import measure_cluster, metrics_route
-from .wire import Headers, Reply, signed_region
+from .wire import Answer, Headers, Reply, signed_region
 
 MAX_BYTES_FOR_REGION = 64 * 1024 * 1024
 
@@ -26,8 +32,8 @@ _logger = logging.getLogger(__name__)
 
 
 class Forwarder:
-    def __init__(self, endpoints: dict[str, str]) -> None:
-        self._upstreams = {region: Upstream(region, url) for region, url in endpoints.items()}
+    def __init__(self, endpoints: dict[str, str], tls: SSLContext | None) -> None:
+        self._upstreams = {name: Upstream(name, url, tls) for name, url in endpoints.items()}
         self._under_way = CallsUnderWay("The gateway", MAX_BYTES_FOR_REGION)
 
     async def answer(self, headers: Headers, body: bytes) -> Reply:
@@ -46,24 +52,32 @@ class Forwarder:
         if region is None:
             raise MissingAuthenticationTokenError(
                 "Request is missing Authentication Token. The gateway takes the region from the "
-                f"request's signature, made with any credentials. {choices}"
+                f"request's signature. {choices}"
             )
         raise UnrecognizedClientError(f"There is no region {region} here. {choices}")
 
 
 async def serve_gateway(config: Config) -> None:
+    security, address = Security(config, os.environ), config.gateway_listen
+    security.check_exposure(address)
     stopping = stop_on_signal()
     how_to_move = f"listen under [gateway] in {config.path}, or GLOBALTABLES_GATEWAY_LISTEN"
 
-    with bind(config.gateway_listen, how_to_move) as listener:
-        peers, guard = Peers(config.cluster_id, config.endpoints), BrowserGuard(config)
-        routes = [
-            *gateway_health_routes(config.cluster_id, peers),
-            metrics_route(guard, partial(measure_cluster, peers)),
-            *admin_routes(config, peers),
-            *console_routes(config, peers),
-        ]
-        forward = guard.guarding(Forwarder(config.endpoints).answer)
-        async with serving(listener, json_app(routes), forward):
-            _logger.info("running at %s", config.gateway_listen.url)
+    with bind(address, how_to_move) as listener:
+        forward = Forwarder(config.endpoints, security.client_tls).answer
+        app = requiring_token(json_app(gateway_routes(config, security, forward)), security.tokens)
+        async with serving(
+            listener, app, BrowserGuard(config).guarding(forward), security.server_tls
+        ):
+            _logger.info("running at %s", security.url_of(address))
             await stopping.wait()
+
+
+def gateway_routes(config: Config, security: Security, forward: Answer) -> list[Route]:
+    peers = security.peers()
+    return [
+        *gateway_health_routes(config.cluster_id, peers),
+        metrics_route(BrowserGuard(config), partial(measure_cluster, peers)),
+        *admin_routes(config, peers),
+        *console_routes(config, peers, Calls(forward, security.token)),
+    ]

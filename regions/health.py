@@ -1,8 +1,8 @@
 """Whether a process is alive, and whether it is doing its job."""
 
 import asyncio
-from collections.abc import Collection, Iterator
-from typing import Literal, get_args
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 from starlette.exceptions import HTTPException
@@ -16,6 +16,7 @@ from ..replicator.tasks import ask_each
 from ..replicator.watchdog import WORKER_PREFIX
 from ..storage.status import current_problems, vacant_roles
 from ..storage.store import Store
+from .access.tokens import is_stranger
 from .admission import Admission
 from .routes import JsonRoute, json_response
 
@@ -36,23 +37,22 @@ class RegionHealth:
         self._admission = admission
 
     def routes(self) -> list[Route]:
-        ready = JsonRoute("GET", "/_health/ready", self._ready).route()
-        return [Route("/_health", self._identity), _LIVE, ready]
+        return [Route("/_health", self._identity), _LIVE, _readiness(self._problems)]
 
     async def _identity(self, _: Request) -> Response:
         identity = {"cluster_id": self._store.cluster_id, "region": self._store.region}
         return json_response({**identity, "vacant_roles": await vacant_roles(self._store.database)})
 
-    async def _ready(self, request: Ready) -> Response:
+    async def _problems(self, request: Ready) -> list[str]:
         if request.role and request.role not in self._roles:
             raise HTTPException(400, f"this process does not have the role {request.role}")
         try:
             async with asyncio.timeout(MAX_CHECK_S):
                 problems = await current_problems(self._store.database)
         except (ConnectionError, TimeoutError) as error:
-            return _verdict([str(error) or "PostgreSQL does not answer in time"])
+            return [str(error) or "PostgreSQL does not answer in time"]
         roles = (request.role,) if request.role else self._roles
-        return _verdict(list(self._reasons(roles, problems)))
+        return list(self._reasons(roles, problems))
 
     def _reasons(self, roles: Collection[Role], problems: dict[str, str]) -> Iterator[str]:
         if "api" in roles and not self._admission.is_open:
@@ -68,17 +68,27 @@ def gateway_health_routes(cluster_id: str, peers: Peers) -> list[Route]:
     async def identity(_: Request) -> Response:
         return json_response({"cluster_id": cluster_id, "regions": list(peers)})
 
-    async def ready(request: Nothing) -> Response:
+    async def problems(request: Nothing) -> list[str]:
         answers, errors = await ask_each(
             {name: peer.call("ping", request, bool, MAX_CHECK_S) for name, peer in peers.items()}
         )
-        return _verdict([] if answers else list(map(str, errors.values())))
+        return [] if answers else list(map(str, errors.values()))
 
-    return [Route("/_health", identity), _LIVE, JsonRoute("GET", "/_health/ready", ready).route()]
+    return [Route("/_health", identity), _LIVE, _readiness(problems)]
 
 
-def _verdict(problems: list[str]) -> Response:
-    return json_response({"ready": not problems, "problems": problems}, 503 if problems else 200)
+def _readiness(find_problems: Callable[[Any], Awaitable[list[str]]]) -> Route:
+    route = JsonRoute("GET", "/_health/ready", find_problems)
+
+    async def verdict(http: Request) -> Response:
+        problems = await find_problems(await route.parse(http, route.request_type))
+        if problems and is_stranger(http.scope):  # they name tables and servers
+            problems = ["send the token to see why"]
+        return json_response(
+            {"ready": not problems, "problems": problems}, 503 if problems else 200
+        )
+
+    return Route(route.path, verdict)
 
 
 async def _live(_: Request) -> Response:

@@ -60,10 +60,8 @@ class PeerApi:
             **LabHandlers(self._store, self._peers).by_route(),
             **ArchiveHandlers(self._store, self._archive).by_route(),
         }
-        return [
-            JsonRoute("POST", f"/_peer/v1/{name}", handler).route(self._check_addressee)
-            for name, handler in handlers.items()
-        ]
+        routes = (JsonRoute("POST", f"/_peer/v1/{name}", it) for name, it in handlers.items())
+        return [each.route(self._check_addressee, self._store.quorum) for each in routes]
 
     def _check_addressee(self, http: Request) -> None:
         if "origin" in http.headers:

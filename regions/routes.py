@@ -19,6 +19,7 @@ from starlette.types import Receive, Scope, Send
 from ..dynamodb.errors import RequestTooLargeError
 from ..replicator.messages import Refusal
 from ..storage.database import DatabaseUnavailableError
+from ..storage.quorum import Confirm, Quorum
 from .wire import ClientGoneError, read_body
 
 _logger = logging.getLogger(__name__)
@@ -44,18 +45,26 @@ class JsonRoute:
     def summary(self) -> str:
         return inspect.getdoc(self.handler) or ""
 
-    def route(self, guard: Callable[[Request], None] | None = None) -> Route:
+    def route(
+        self, guard: Callable[[Request], None] | None = None, quorum: Quorum | None = None
+    ) -> Route:
+        """With `quorum`, it answers nothing that a failover could take back."""
         request_type = self.request_type
 
         async def endpoint(http: Request) -> Response:
             if guard:
                 guard(http)
-            answer = await self.handler(await self._parse(http, request_type))
+            confirm = quorum and quorum.before_reading()
+            answer = await self.handler(await self.parse(http, request_type))
+            if isinstance(answer, LineStream):
+                answer.confirm = confirm
+            elif confirm:
+                await confirm()
             return answer if isinstance(answer, Response) else json_response(answer)
 
         return Route(self.path, endpoint, methods=[self.method])
 
-    async def _parse(self, http: Request, request_type: Any) -> Any:
+    async def parse(self, http: Request, request_type: Any) -> Any:
         try:
             if self.method == "GET":
                 return msgspec.convert(dict(http.query_params), request_type, strict=False)
@@ -94,6 +103,7 @@ class LineStream(Response):
         super().__init__()
         self._pages = pages
         self._stopping = stopping
+        self.confirm: Confirm | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = [(b"content-type", b"application/x-ndjson")]
@@ -111,6 +121,8 @@ class LineStream(Response):
         try:
             async with aclosing(self._pages) as pages:
                 async for page in pages:
+                    if self.confirm:
+                        await self.confirm()
                     line = page + b"\n"
                     await send({"type": "http.response.body", "body": line, "more_body": True})
         except DatabaseUnavailableError as error:

@@ -8,6 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
+from ssl import SSLContext
 from typing import Any
 
 import uvicorn
@@ -71,7 +72,10 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(
-    listener: socket.socket, others: ASGIApp, answer: Answer | None = None
+    listener: socket.socket,
+    others: ASGIApp,
+    answer: Answer | None = None,
+    tls: SSLContext | None = None,
 ) -> AsyncIterator[None]:
     """`answer` takes the DynamoDB calls. On the way out, requests get a moment to finish."""
     protocol: Any = partial(PlainCalls, answer) if answer else "httptools"
@@ -92,6 +96,8 @@ async def serving(
             timeout_graceful_shutdown=MAX_SHUTDOWN_S,
         )
     )
+    server.config.load()
+    server.config.ssl = tls
     running = asyncio.create_task(server.serve([listener]))
     try:
         yield

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
+from starlette.routing import Route
+
 from ..replicator.membership import Membership
 from ..replicator.peers import Peers
 from ..replicator.replicator import replicate
@@ -16,8 +18,11 @@ from ..storage.database import DatabaseUnavailableError
 from ..storage.past import Past
 from ..storage.store import Store, WrongDatabaseError, open_store
 from ..storage.workers import Healthy, keep_running
-from ..streams.kafka import Topic
+from ..streams.kafka import Topic, topic_name
 from ..streams.publisher import Publisher
+from .access.principals import read_principals
+from .access.signatures import Verifier
+from .access.tokens import requiring_token
 from .admin import admin_routes
 from .admission import Admission
 from .api import DynamoDBApi
@@ -30,6 +35,7 @@ from .housekeeping import keep_house
 from .outage import Outage
 from .peer_api import PeerApi
 from .routes import json_app
+from .security import Security
 from .server import bind, serving, stop_on_signal
 from .settings import Address
 from .telemetry import otlp
@@ -45,10 +51,13 @@ _logger = logging.getLogger(__name__)
 
 async def serve_region(config: Config, name: str, roles: set[Role], listen: Address | None) -> None:
     """Without the `api` role the process listens only if told where, and then for health checks."""
-    region = config.region(name)
-    topics, archive = _topics(config, name, roles), archive_of(config, name, os.environ)
+    region, security = config.region(name), Security(config, os.environ)
+    topics, archive = _topics(config, name, roles, security), archive_of(config, name, os.environ)
+    verifier = _verifier(config, region, security) if "api" in roles else None
     how_to_move = "--listen" if listen else config.how_to_set(name, "listen")
     listen = listen or (region.listen if "api" in roles else None)
+    if listen:
+        security.check_exposure(listen)
     stopping = stop_on_signal()
 
     async with AsyncExitStack() as stack:
@@ -60,38 +69,57 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
         store.ledger.default = config.throttling
         if config.stale_reads_s and "api" in roles:
             store.past = Past(store.database, config.stale_reads_s)
-        peers = Peers(config.cluster_id, config.endpoints)
+        peers = security.peers()
 
         admission = Admission(store, peers)
         workers = _workers(config, store, peers, roles, topics, archive)
         workers["connection"] = admission.run
-        measure = partial(measure_region, store, peers)
         if otlp.protocol_for("METRICS"):
             from .telemetry.metric_export import MetricExport  # it would slow every start
 
+            measure = partial(measure_region, store, peers)
             workers["metrics"] = stack.enter_context(MetricExport(store, measure).started()).run
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         for worker in workers.items():
             stack.callback(tasks.create_task(keep_running(store.database, *worker)).cancel)
 
         if listener:
-            guard = BrowserGuard(config)
-            routes = [
-                *RegionHealth(store, roles, admission).routes(),
-                metrics_route(guard, measure),
-            ]
+            routes = region_routes(config, store, peers, roles, admission, archive, stopping)
             answer = None
             if "api" in roles:
                 gates = (admission.gate, Outage(store, stopping).gate)
-                api = DynamoDBApi(store, Membership(store, peers), sampling, gates)
-                answer = guard.guarding(api.answer)
-                routes += admin_routes(config, peers)
-                routes += PeerApi(store, peers, archive, stopping).routes()
-            await stack.enter_async_context(serving(listener, json_app(routes), answer))
-        _logger.info(
-            "running %s%s", ", ".join(sorted(roles)), f" at {listen.url}" if listen else ""
-        )
+                api = DynamoDBApi(store, Membership(store, peers), sampling, gates, verifier)
+                answer = BrowserGuard(config).guarding(api.answer)
+            app = requiring_token(json_app(routes), security.tokens)
+            await stack.enter_async_context(serving(listener, app, answer, security.server_tls))
+        place = f" at {security.url_of(listen)}" if listen else ""
+        _logger.info("running %s%s", ", ".join(sorted(roles)), place)
         await stopping.wait()
+
+
+def region_routes(
+    config: Config,
+    store: Store,
+    peers: Peers,
+    roles: set[Role],
+    admission: Admission,
+    archive: Archive,
+    stopping: asyncio.Event,
+) -> list[Route]:
+    routes = [
+        *RegionHealth(store, roles, admission).routes(),
+        metrics_route(BrowserGuard(config), partial(measure_region, store, peers)),
+    ]
+    if "api" in roles:
+        routes += admin_routes(config, peers)
+        routes += PeerApi(store, peers, archive, stopping).routes()
+    return routes
+
+
+def _verifier(config: Config, region: RegionConfig, security: Security) -> Verifier | None:
+    if not security.tokens:
+        return None
+    return Verifier(region.name, read_principals(config.principals, security.tokens, os.environ))
 
 
 async def _save_what_was_recorded(store: Store) -> None:
@@ -99,7 +127,9 @@ async def _save_what_was_recorded(store: Store) -> None:
         await asyncio.wait_for(store.recorder.save(), MAX_LAST_SAVE_S)
 
 
-def _topics(config: Config, name: str, roles: set[Role]) -> dict[str, Topic] | None:
+def _topics(
+    config: Config, name: str, roles: set[Role], security: Security
+) -> dict[str, Topic] | None:
     """By origin, those that this process writes or reads."""
     if config.transport == "direct":
         return None
@@ -112,7 +142,8 @@ def _topics(config: Config, name: str, roles: set[Role]) -> dict[str, Topic] | N
                 f"{origin} has no Kafka broker; set {config.how_to_set(origin, 'kafka')}, "
                 'or use transport = "direct"'
             )
-        topics[origin] = Topic.of_region(region.kafka, config.cluster_id, origin)
+        login = security.kafka_login(origin)
+        topics[origin] = Topic(region.kafka, topic_name(config.cluster_id, origin), login)
     return topics
 
 
@@ -139,6 +170,8 @@ def _workers(
 ) -> _Workers:
     workers: _Workers = {"faults": store.faults.follow, "recorder": store.recorder.run}
     workers["capacity"] = store.ledger.run
+    if store.database.servers.is_group:
+        workers["failover"] = store.database.servers.watch
     if store.past:
         workers["stale reads"] = store.past.run
     retention = Retention(config.log_retention_s, config.conflict_retention_s)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from urllib.parse import urlsplit
 
@@ -118,6 +119,16 @@ def parse_archive(text: str) -> str:
     if not (is_bucket or is_folder):
         raise ValueError("write a folder without a ~, or a place such as s3://bucket/prefix")
     return text.removesuffix("/") if is_bucket else text
+
+
+def parse_path(text: str) -> Path:
+    if not text or not text.isprintable():
+        raise ValueError("write the path of a file")
+    return Path(text)
+
+
+def parse_mechanism(text: str) -> str:
+    return _one_of(Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], text.upper())
 
 
 def parse_page_url(text: str) -> str:

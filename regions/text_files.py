@@ -2,9 +2,14 @@
 
 import json
 import re
+import tomllib
+import unicodedata
 from pathlib import Path
+from typing import Any
 
 from .errors import SetupError
+
+MAX_TOML_BYTES = 1024 * 1024
 
 
 class NotTextError(SetupError):
@@ -28,3 +33,20 @@ def read_text(path: Path, max_bytes: int, encoding: str | None = None, hint: str
             f"{path}:{line}: this is not {encoding or 'UTF-8'} text; save it as UTF-8"
         ) from None
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
+def read_toml(path: Path, hint: str = "") -> dict[str, Any]:
+    text = read_text(path, MAX_TOML_BYTES, hint=hint)
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SetupError(f"{path} is not valid TOML: {error}; {_cure(text, error)}") from None
+
+
+def _cure(text: str, error: Exception) -> str:
+    """Pasted text brings no-break spaces and curly quotes, which look like the right thing."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            return f"replace the {unicodedata.name(character, 'character').lower()} there"
+    return "correct that line"

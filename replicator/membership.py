@@ -58,6 +58,7 @@ class Membership:
                 f"whose regions are {', '.join(self._peers)}"
             )
         require_scaled_writes(table.definition)
+        confirm = self._store.quorum.before_reading()
         if any(region_of(replica) == region for replica in table.peers):
             raise _already_exists(table, region)
         if self._prepared_for(region, table) != table:
@@ -72,6 +73,7 @@ class Membership:
                 await self._require_release(region, table.name, 2, "this table's settings")
             if definition.scaling or definition.scaled_units or definition.throttling:
                 await self._require_release(region, table.name, *_CAPACITY_RELEASE)
+            await confirm()
             joiner = await self._peers[region].call("invite", invitation, str)
         except PeerError as error:
             if isinstance(error, PeerRefusedError) and error.status == NAME_TAKEN:
@@ -213,6 +215,7 @@ class Membership:
         return replace(table, definition=replace(copied, throttling=throttling))
 
     async def _send_members(self, table: Table, peer: str) -> MembersReply:
+        await self._store.quorum.before_reading()()
         request = MembersRequest(peer, table.members, table.settings, table.replica, table.table_id)
         return await self._peers[region_of(peer)].call("members", request, MembersReply)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from ssl import SSLCertVerificationError, SSLContext
 from typing import TypeVar
 
 import httpx
@@ -42,15 +43,30 @@ def _may_pass_at_once(error: BaseException) -> bool:
     return isinstance(error, PeerUnavailableError) and not timed_out
 
 
+def why_unreached(error: BaseException) -> str:
+    if isinstance(error, httpx.TimeoutException):
+        return "no answer in time"
+    return why_untrusted(error) or "the connection failed"
+
+
+def why_untrusted(error: BaseException | None) -> str | None:
+    while error and not isinstance(error, SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error and f"its certificate is not trusted ({error.verify_message})"
+
+
 class Peer:
-    def __init__(self, cluster_id: str, region: str, url: str) -> None:
+    def __init__(
+        self, cluster_id: str, region: str, url: str, token: str | None, tls: SSLContext | None
+    ) -> None:
         self.region = region
         self.endpoint = url
-        self._tls = httpx.create_ssl_context(verify=url.startswith("https:"))
+        self._tls = tls or httpx.create_ssl_context(verify=url.startswith("https:"))
         self._calls = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._headers = {
             ADDRESSEE_HEADER: f"{cluster_id}/{region}",
             "content-type": "application/json",
+            **({"authorization": f"Bearer {token}"} if token else {}),
         }
 
     async def status(self, timeout_s: float = READ_TIMEOUT_S) -> RegionStatus:
@@ -114,7 +130,8 @@ class Peer:
                     yield response
                     return
                 reason = self._decode(await response.aread(), Refusal).error
-        if response.is_server_error:
+        # A peer with another token has refused no request in particular.
+        if response.is_server_error or response.status_code == httpx.codes.UNAUTHORIZED:
             raise PeerUnavailableError(f"no answer from {self.region}: {reason}")
         raise PeerRefusedError(self.region, response.status_code, reason)
 
@@ -123,10 +140,8 @@ class Peer:
         try:
             yield
         except httpx.HTTPError as error:
-            timed_out = isinstance(error, httpx.TimeoutException)
-            reason = "no answer in time" if timed_out else "the connection failed"
             raise PeerUnavailableError(
-                f"cannot reach {self.region} at {self.endpoint}: {reason}"
+                f"cannot reach {self.region} at {self.endpoint}: {why_unreached(error)}"
             ) from error
 
     def _decode(self, body: bytes, expected: type[Answer]) -> Answer:
@@ -141,8 +156,15 @@ class Peer:
 class Peers(dict[str, Peer]):
     """By region."""
 
-    def __init__(self, cluster_id: str, endpoints: Mapping[str, str]) -> None:
-        super().__init__((name, Peer(cluster_id, name, url)) for name, url in endpoints.items())
+    def __init__(
+        self,
+        cluster_id: str,
+        endpoints: Mapping[str, str],
+        token: str | None = None,
+        tls: SSLContext | None = None,
+    ) -> None:
+        for name, url in endpoints.items():
+            self[name] = Peer(cluster_id, name, url, token, tls)
 
     def __missing__(self, region: str) -> Peer:
         raise PeerUnavailableError(f"{region} holds a replica but is not in the configuration")

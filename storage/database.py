@@ -6,46 +6,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeAlias
 
-import asyncpg
-import msgspec
-
 from .pool import Connection as Connection
 from .pool import DatabaseUnavailableError as DatabaseUnavailableError
 from .pool import Pool
+from .servers import CONNECTION_ERRORS, Servers, reason_of
 
 Session: TypeAlias = "Connection | Database"
 """Anything to `fetch` through."""
 
-CONNECT_TIMEOUT_S = 5
-STATEMENT_TIMEOUT_S = 60
 LOCK_RETRY_S = 0.25
 MAX_SILENCE_S = 10
-
-_SETTINGS = {
-    "application_name": "globaltables",
-    "search_path": "globaltables",
-    # A prepared plan made while a table was empty would otherwise scan it once it is full.
-    "enable_seqscan": "off",
-    "plan_cache_mode": "force_generic_plan",
-    "jit": "off",
-    # A frozen process or a vanished host must not keep its locks from the region's others.
-    "idle_in_transaction_session_timeout": "30s",
-    "tcp_keepalives_idle": "10",
-    "tcp_keepalives_interval": "5",
-    "tcp_keepalives_count": "3",
-    # The committer reads after it has waited for a lock, and must see what was committed meanwhile.
-    "default_transaction_isolation": "read committed",
-}
-_CONNECTION_ERRORS = (
-    OSError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.OperatorInterventionError,
-    asyncpg.InsufficientResourcesError,
-    asyncpg.InvalidAuthorizationSpecificationError,
-    asyncpg.InvalidCatalogNameError,
-)
 
 
 def without_password(dsn: str) -> str:
@@ -55,13 +25,7 @@ def without_password(dsn: str) -> str:
 class Database:
     def __init__(self, dsn: str) -> None:
         self.label = without_password(dsn)
-        dsn, timeout_s = _split_off_timeout(dsn)
-        self._options: dict[str, Any] = {
-            "dsn": dsn,
-            "timeout": timeout_s or CONNECT_TIMEOUT_S,
-            "command_timeout": STATEMENT_TIMEOUT_S,
-            "server_settings": _SETTINGS,
-        }
+        self.servers = Servers(dsn)
         self._pool = Pool(self._connect)
 
     async def __aenter__(self) -> "Database":
@@ -75,9 +39,11 @@ class Database:
         connection, failure = await self._pool.take(), None
         try:
             yield connection
+            if connection.is_closed():  # then a standby may lack what it has committed
+                raise self._unavailable("the connection was lost")
         except BaseException as error:
             failure = error
-            if isinstance(error, _CONNECTION_ERRORS):
+            if isinstance(error, CONNECTION_ERRORS):
                 raise self._unavailable(error) from error
             raise
         finally:
@@ -87,7 +53,7 @@ class Database:
     def translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except _CONNECTION_ERRORS as error:
+        except CONNECTION_ERRORS as error:
             raise self._unavailable(error) from error
 
     @asynccontextmanager
@@ -96,7 +62,7 @@ class Database:
         connection = await self._connect()
         try:
             yield connection
-        except _CONNECTION_ERRORS as error:
+        except CONNECTION_ERRORS as error:
             if connection.is_closed():  # otherwise it is the caller's own failure
                 raise self._unavailable(error) from error
             raise
@@ -160,34 +126,13 @@ class Database:
 
     async def _connect(self) -> Connection:
         try:
-            connection = await asyncpg.connect(**self._options)
-            await _use_msgspec_for_json(connection)
-        except (*_CONNECTION_ERRORS, asyncpg.PostgresError, ValueError, OverflowError) as error:
-            raise self._unavailable(error) from error
-        return connection
+            return await self.servers.connect()
+        except DatabaseUnavailableError as error:
+            raise self._unavailable(str(error)) from error
 
     def _unavailable(self, cause: object) -> DatabaseUnavailableError:
         if isinstance(cause, DatabaseUnavailableError):
             return cause
-        reason = str(cause).partition("\n")[0] or "it did not answer in time"
-        return DatabaseUnavailableError(f"cannot use PostgreSQL at {self.label}: {reason}")
-
-
-def _split_off_timeout(dsn: str) -> tuple[str, int]:
-    """asyncpg would pass libpq's `connect_timeout` on to the server, which refuses it."""
-    match = re.search(r"(?<=[?&])connect_timeout=([0-9]{1,6})(&|$)", dsn)
-    return (dsn.replace(match[0], "").rstrip("?&"), int(match[1])) if match else (dsn, 0)
-
-
-async def _use_msgspec_for_json(connection: Connection) -> None:
-    try:
-        await connection.set_type_codec(
-            "json",
-            schema="pg_catalog",
-            format="binary",
-            encoder=msgspec.json.encode,
-            decoder=msgspec.json.decode,
+        return DatabaseUnavailableError(
+            f"cannot use PostgreSQL at {self.label}: {reason_of(cause)}"
         )
-    except BaseException:
-        connection.terminate()
-        raise

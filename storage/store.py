@@ -12,6 +12,7 @@ from .database import Database
 from .faults import Faults
 from .migrations import SchemaTooNewError, migrate
 from .past import Past
+from .quorum import Quorum
 from .reads import Reader
 from .recorder import Recorder
 from .signals import Signals
@@ -31,6 +32,7 @@ class Store:
         self.region = region
         self.database = database
         self.clock_us = clock_us
+        self.quorum = Quorum(database)
         self.signals = Signals(database)
         self.catalog = Catalog(database, self.signals, clock_us)
         self.faults = Faults(region, database, self.signals, clock_us)

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from ssl import SSLContext
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -44,9 +45,18 @@ def partition_of(shard: int) -> int:
 
 
 @dataclass(frozen=True)
+class Login:
+    tls: SSLContext | None = None
+    mechanism: str = "PLAIN"
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
 class Topic:
     brokers: str
     name: str
+    login: Login = field(default_factory=Login)
 
     @classmethod
     def of_region(cls, brokers: str, cluster_id: str, region: str) -> "Topic":
@@ -72,9 +82,22 @@ class Topic:
         async with self._admin() as admin:
             await admin.delete_topics([self.name])
 
+    def _client_options(self) -> dict[str, Any]:
+        login = self.login
+        protocol = "SSL" if login.tls else "PLAINTEXT"
+        return {
+            "bootstrap_servers": self.brokers,
+            "client_id": _CLIENT_ID,
+            "security_protocol": f"SASL_{protocol}" if login.user else protocol,
+            "ssl_context": login.tls,
+            "sasl_mechanism": login.mechanism,
+            "sasl_plain_username": login.user,
+            "sasl_plain_password": login.password,
+        }
+
     @asynccontextmanager
     async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
-        admin = AIOKafkaAdminClient(bootstrap_servers=self.brokers, client_id=_CLIENT_ID)
+        admin = AIOKafkaAdminClient(**self._client_options())
         try:
             async with self.bounded():
                 await admin.start()
@@ -85,8 +108,7 @@ class Topic:
     @asynccontextmanager
     async def writer(self) -> AsyncIterator["TopicWriter"]:
         producer = AIOKafkaProducer(
-            bootstrap_servers=self.brokers,
-            client_id=_CLIENT_ID,
+            **self._client_options(),
             acks="all",
             enable_idempotence=True,
             max_request_size=MAX_MESSAGE_BYTES,
@@ -105,8 +127,7 @@ class Topic:
     @asynccontextmanager
     async def reader(self, offsets: Mapping[int, int]) -> AsyncIterator["TopicReader"]:
         consumer = AIOKafkaConsumer(
-            bootstrap_servers=self.brokers,
-            client_id=_CLIENT_ID,
+            **self._client_options(),
             enable_auto_commit=False,
             auto_offset_reset="earliest",  # the default would skip to the end
             fetch_max_wait_ms=MAX_FETCH_WAIT_MS,
@@ -133,6 +154,8 @@ class Topic:
         except (KafkaError, OSError) as error:
             silent = isinstance(error, TimeoutError | KafkaConnectionError)
             reason = "no broker answers" if silent else error
+            if silent and (self.login.tls or self.login.user):  # aiokafka keeps the cause to itself
+                reason = "no broker answers, is trusted and accepts the login"
             raise BrokerUnavailableError(f"cannot use Kafka at {self.brokers}: {reason}") from error
 
 

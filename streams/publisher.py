@@ -17,6 +17,7 @@ import msgspec
 from ..storage import log
 from ..storage.database import Connection, DatabaseUnavailableError
 from ..storage.log import Change
+from ..storage.quorum import Confirm
 from ..storage.signals import POLL_INTERVAL_S
 from ..storage.store import Store
 from ..storage.tables import ShardId
@@ -47,15 +48,21 @@ class Publisher:
     async def _publish(self, connection: Connection, healthy: Healthy) -> None:
         # Progress lost in a crash is found again in the topic, so it need not wait for the disk.
         await connection.execute("SET synchronous_commit = off")
+        confirm = self._store.quorum.before_reading()
         await self._topic.ensure()
         async with self._topic.writer() as writer:
             await self._record_what_topic_holds(connection)
             with self._store.signals.watch("log") as watch:
                 tail = LogTail(connection, watch, await log.published(connection), all_tables=True)
-                await self._follow(tail, connection, writer, healthy)
+                await self._follow(tail, confirm, connection, writer, healthy)
 
     async def _follow(
-        self, tail: LogTail, connection: Connection, writer: TopicWriter, healthy: Healthy
+        self,
+        tail: LogTail,
+        confirm: Confirm,
+        connection: Connection,
+        writer: TopicWriter,
+        healthy: Healthy,
     ) -> None:
         numbers: dict[ShardId, int] = {}
         offsets: dict[int, int] = {}
@@ -64,6 +71,7 @@ class Publisher:
             healthy()
             asked_at = time.monotonic()
             if changes := await tail.read(record_at - asked_at if numbers else POLL_INTERVAL_S):
+                await confirm()
                 await _renew_lease(connection, asked_at)
                 offsets |= await self._send(writer, changes)
                 numbers |= {change.shard: change.write.number for change in changes}

@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,9 @@ app = typer.Typer()
 
 ConfigFile = Annotated[
     Path, option("FILE", "The cluster's TOML file.", show_default="three regions on 127.0.0.1")
+]
+Insecure = Annotated[
+    bool, typer.Option("--insecure", help="Listen beyond loopback, though anyone may call.")
 ]
 
 
@@ -66,6 +70,10 @@ def up(
     s3_endpoint: Annotated[
         str | None, option("URL", "The S3 store of the archive, exports and imports.")
     ] = None,
+    principals: Annotated[
+        Path | None, option("FILE", "Who may call, and their policies.", show_default="anyone")
+    ] = None,
+    insecure: Insecure = False,
 ) -> None:
     """Run a cluster on this machine, until Ctrl-C."""
     interrupt_on_signals()
@@ -78,7 +86,7 @@ def up(
         names = None if regions is None else [name.strip() for name in regions.split(",")]
         servers = (names, host, port, data_dir, transport, postgres, kafka)
         realism = (lag, stale_reads, throttle, throttle_speed)
-        run_in_foreground(Options(*servers, *realism, archive, s3_endpoint))
+        run_in_foreground(Options(*servers, *realism, archive, s3_endpoint, principals, insecure))
 
 
 @app.command()
@@ -131,6 +139,7 @@ def serve(
     config: ConfigFile = DEFAULT_PATH,
     roles: Annotated[str, option("NAMES", "Comma-separated.")] = "api,publisher,replicator",
     listen: Annotated[str | None, option("HOST:PORT", "Instead of the configured address.")] = None,
+    insecure: Insecure = False,
 ) -> None:
     """Run one process of a region, on your own PostgreSQL and Kafka."""
     from ...regions.health import ROLES, Role
@@ -142,26 +151,26 @@ def serve(
             raise SetupError(f"--roles cannot hold {role!r}; {suggest(role, ROLES)}")
         wanted.add(role)
     address = None if listen is None else parse_option("--listen", listen, parse_address)
-    _run_service(region, config, lambda loaded: serve_region(loaded, region, wanted, address))
+    _run_service(region, config, insecure, lambda it: serve_region(it, region, wanted, address))
 
 
 @app.command()
-def gateway(config: ConfigFile = DEFAULT_PATH) -> None:
+def gateway(config: ConfigFile = DEFAULT_PATH, insecure: Insecure = False) -> None:
     """Run the one endpoint that routes each request to its region."""
     from ...regions.gateway import serve_gateway
 
-    _run_service("gateway", config, serve_gateway)
+    _run_service("gateway", config, insecure, serve_gateway)
 
 
 def _run_service(
-    name: str, config: Path, service: Callable[[Config], Coroutine[Any, Any, None]]
+    name: str, config: Path, insecure: bool, service: Callable[[Config], Coroutine[Any, Any, None]]
 ) -> None:
     import uvloop
 
     from ...regions.telemetry.logs import start_logging
 
     start_logging(name)  # for what reading the settings has to say
-    loaded = load_config(config, os.environ)
+    loaded = replace(load_config(config, os.environ), is_insecure=insecure)
     start_logging(name, loaded.log_format, loaded.log_level)
     gc.freeze()  # the modules stay, and a collection need not walk them
     gc.set_threshold(YOUNG_OBJECTS_PER_COLLECTION)

@@ -58,6 +58,12 @@ class DataFolder:
     def remember(self, memory: Memory) -> None:
         self.write("state.json", as_json(memory), private=True)
 
+    def token_file(self) -> Path:
+        file = self.path / "token"
+        if not file.exists():
+            self.write(file.name, f"{secrets.token_hex(32)}\n".encode(), private=True)
+        return file
+
     def write(self, name: str, content: bytes, *, private: bool = False) -> Path:
         """Readers see the old file or the new one, never a part."""
         draft = self.path / f"{name}.new"

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from ...regions.config import VARIABLE_PREFIX
 from ...regions.errors import SetupError
+from ...regions.secret_files import read_secrets
 from ...regions.settings import Address
 from .folder import DataFolder, Memory, as_json, claim_folder
 from .kafka import LocalKafka
@@ -44,6 +45,11 @@ class LocalCluster:
     region_endpoints: dict[str, str]
     kafka: str | None
     children: dict[str, Child]
+    token_file: Path | None
+
+    @property
+    def token(self) -> str | None:
+        return read_secrets(self.token_file)[0] if self.token_file else None
 
 
 @contextmanager
@@ -64,22 +70,22 @@ def launch(options: Options) -> Iterator[LocalCluster]:
         folder.remember(memory)
         servers, databases, kafka = _start_servers(stack, options, folder, memory, ports)
 
-        config = _config(options, memory, gateway, addresses, databases, kafka)
+        token_file = folder.token_file() if options.principals else None
+        config = _config(options, memory, gateway, addresses, databases, kafka, token_file)
         config_file = folder.write("config.toml", config.encode(), private=True)
-        serve = ("serve", "--config", config_file, "--region")
+        flags = ["--config", config_file, *["--insecure"] * options.insecure]
+        serve = ("serve", *flags, "--region")
         services = {
             region: service(region, folder.workspace, *serve, region, **options.variables)
             for region in memory.regions
         }
-        services["gateway"] = service(
-            "gateway", folder.workspace, "gateway", "--config", config_file
-        )
+        services["gateway"] = service("gateway", folder.workspace, "gateway", *flags)
         stack.callback(_stop_together, services.values())
         _start_together(services, {**addresses, "gateway": gateway})
 
         endpoints = {region: address.url for region, address in addresses.items()}
         children = {child.name: child for child in (*servers, *services.values())}
-        cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka, children)
+        cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka, children, token_file)
         announce = partial(_announce, folder, cluster, services)
         announce()
         stack.enter_context(supervising(list(children.values()), announce))
@@ -174,6 +180,7 @@ def _config(
     addresses: dict[str, Address],
     databases: dict[str, str],
     kafka: str | None,
+    token_file: Path | None,
 ) -> str:
     def settings(**values: object) -> str:
         return "".join(
@@ -187,7 +194,9 @@ def _config(
         + settings(cluster_id=memory.cluster_id, transport=memory.transport)
         + settings(lag=options.lag, stale_reads=options.stale_reads)
         + settings(throttle="true" if options.throttle else None)
-        + settings(throttle_speed=options.throttle_speed),
+        + settings(throttle_speed=options.throttle_speed)
+        + settings(token_file=token_file)
+        + settings(principals=options.principals and options.principals.absolute()),
         "[gateway]\n" + settings(listen=gateway),
     ]
     sections += (

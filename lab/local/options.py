@@ -8,8 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...regions import settings
+from ...regions.access.principals import read_principals
 from ...regions.archiving import s3_access
 from ...regions.errors import SetupError
+from ...regions.security import exposed, is_loopback
 from ...regions.settings import LOOPBACK, MAX_PORT, MAX_REGIONS, parse_option
 from ...storage.archive.places import S3_SCHEME
 from .folder import Memory
@@ -32,6 +34,8 @@ class Options:
     throttle_speed: float | None = None
     archive: str | None = None
     s3_endpoint: str | None = None
+    principals: Path | None = None
+    insecure: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)  # for the regions' processes
 
     def __post_init__(self) -> None:
@@ -46,6 +50,10 @@ class Options:
             raise SetupError(f"--port cannot be {self.port}; use 1 to {MAX_PORT}, or 0 for any")
         if not self.host:
             raise SetupError(f"--host cannot be empty; use an address such as {LOOPBACK}")
+        if self.principals is not None:
+            read_principals(self.principals, (), {**os.environ, **self.variables})
+        elif not self.insecure and not is_loopback(self.host):
+            raise exposed(self.host, "name who may call with --principals")
         if self.transport is not None:
             parse_option("--transport", self.transport, settings.parse_transport)
         if self.lag is not None:

@@ -12,6 +12,7 @@ from ...replicator.peers import Peers
 from ..browsers import BrowserGuard
 from ..config import Config
 from ..routes import JsonRoute
+from .calls import Calls
 from .views import Views
 
 PREFIX = "/_console"
@@ -32,7 +33,7 @@ _HEADERS = {
 }
 
 
-def console_routes(config: Config, peers: Peers) -> list[Route]:
+def console_routes(config: Config, peers: Peers, calls: Calls) -> list[Route]:
     guard, views = BrowserGuard(config), Views(config, peers)
     files = {
         file.name: file
@@ -57,6 +58,7 @@ def console_routes(config: Config, peers: Peers) -> list[Route]:
         JsonRoute("GET", f"{PREFIX}/api/conflicts", views.conflicts),
         JsonRoute("POST", f"{PREFIX}/api/item", views.item),
         JsonRoute("POST", f"{PREFIX}/api/trace", views.trace),
+        JsonRoute("POST", f"{PREFIX}/api/dynamodb", calls.dynamodb),
     ]
     return [
         Route("/", home),

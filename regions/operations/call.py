@@ -33,6 +33,7 @@ class Call:
     table_name: str = ""
     traceparent: str | None = None
     write_count: int = 0
+    admit: Callable[[Table], None] | None = None  # refuses a table that the caller may not use
     _served: str | None = None  # the table whose items it uses; empty if there are several
 
     @property
@@ -41,6 +42,8 @@ class Call:
 
     def serving(self, name: str) -> Table:
         table = self.store.catalog.serving(name)
+        if self.admit:
+            self.admit(table)
         self._served = name if self._served in (None, name) else ""
         return table
 
@@ -98,16 +101,15 @@ class Operation:
         check_first: Callable[[Request], None] | None = None,
         needs_table: bool = True,
     ) -> None:
-        self._handler = handler
+        self.handler = handler
         self._check_first = check_first
         self._needs_table = needs_table and "TableName" in parameters
         self.parameters = frozenset(parameters)
 
-    def run(self, service: Service, name: str, call: Call) -> Awaitable[Response]:
+    def check(self, service: Service, name: str, call: Call) -> None:
         if self._check_first:
             self._check_first(call.request)
         if self._needs_table:  # AWS reports a bad name before other faults of shape
             call.table_name = call.name_in(call.request)
         check_request(service, name, call.request)
         refuse_other_members(call.request, self.parameters, name)
-        return self._handler(call)

@@ -99,11 +99,14 @@ async def get_records(call: Call) -> Response:
     if table is None:
         raise names.no_such_shard()
     call.table_name, name = table.name, ShardName(iterator.opened_at_ms, iterator.shard)
+    confirm = store.quorum.before_reading()
     page = await shards.read_records(
         store.database, table.local_id, iterator.stream_ms, name, iterator.after or 0, limit
     )
     if page is None or (iterator.after is not None and iterator.after < page.trimmed_through):
         raise _trimmed()
+    if page.next_after != iterator.after:  # or a failover could give its numbers to other records
+        await confirm()
     records = [_record(call, table, name, page.view, each) for each in page.records]
     if page.next_after is None:
         return {"Records": records}

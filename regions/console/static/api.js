@@ -4,13 +4,12 @@ const TIMEOUT_MS = 20_000;
 
 export const changes = new EventTarget();
 
-async function call(path, body, headers = {}) {
+async function call(path, body) {
   let response, answer;
   try {
     response = await fetch(path, {
       method: body ? "POST" : "GET",
       body: body && JSON.stringify(body),
-      headers,
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     answer = await response.json();
@@ -35,12 +34,4 @@ export async function admin(route, request) {
   }
 }
 
-// The same call as an SDK makes. The gateway reads only the region from the signature.
-export function dynamodb(region, operation, request) {
-  const scope = `console/20000101/${region}/dynamodb/aws4_request`;
-  return call("/", request, {
-    "content-type": "application/x-amz-json-1.0",
-    "x-amz-target": `DynamoDB_20120810.${operation}`,
-    authorization: `AWS4-HMAC-SHA256 Credential=${scope}, SignedHeaders=host, Signature=0`,
-  });
-}
+export const dynamodb = (region, operation, request) => view("dynamodb", { region, operation, request });
