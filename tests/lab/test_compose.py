@@ -20,6 +20,8 @@ from globaltables.lab.local.processes import Child, Workspace
 from support import CHECKOUT, REGIONS, servers
 from support.collector import collecting
 from support.commands import GLOBALTABLES
+from support.group import NODES, OVERLAY
+from support.network import Network
 from support.running import boto3_client, item, table_request
 from support.waiting import PATIENCE_S, eventually
 
@@ -56,25 +58,16 @@ def test_compose_accepts_the_file_and_it_keeps_the_rules():
     assert re.findall(r"^USER (\d+)$", (CHECKOUT / "Dockerfile").read_text(), re.M) == ["10001"]
 
 
-class Network:
-    """Stands in for Compose's network: each service's port becomes a free one on loopback."""
-
-    def __init__(self, ports):
-        self._ports = ports
-        self.addresses = {}
-
-    def address(self, service, port):
-        if (service, port) not in self.addresses:
-            self.addresses[service, port] = self._ports.take()
-        return self.addresses[service, port]
-
-    def seen_from(self, service, text):
-        def translate(match):
-            host = match[1] if match[1] in SERVICES else service
-            return str(self.address(host, int(match[2])))
-
-        hosts = "|".join([*SERVICES, r"0\.0\.0\.0", r"127\.0\.0\.1", "(?<=//)"])
-        return re.sub(rf"({hosts}):(\d{{4}})\b", translate, text)
+def test_the_overlay_puts_a_group_in_the_place_of_one_server():
+    files = ["--file=docker-compose.yml", f"--file={OVERLAY}"]
+    command = [*compose_command(), *files, "config", "--format=json"]
+    services = json.loads(subprocess.check_output(command, cwd=CHECKOUT))["services"]
+    assert "postgres-us-east-1" not in services
+    for name in ("storage-us-east-1", "replicator-us-east-1"):
+        assert tuple(services[name]["depends_on"]) == NODES
+        assert services[name]["environment"]["GLOBALTABLES_US_EAST_1_POSTGRES"].count("node-") == 3
+    assert all(each["healthcheck"]["test"] for each in services.values())
+    assert not any(each.get("ports") for name, each in services.items() if name not in SERVICES)
 
 
 class BrokerFromFile(LocalKafka):
@@ -134,7 +127,7 @@ def start_our_services(stack, folder, network):
 def test_the_files_own_commands_and_environment_replicate(tmp_path):
     with ExitStack() as stack:
         collector = stack.enter_context(collecting())
-        network = Network(stack.enter_context(Ports()))
+        network = Network(stack.enter_context(Ports()), SERVICES)
         network.addresses["jaeger", 4318] = collector.endpoint.removeprefix("http://")
         start_servers(stack, tmp_path, network)
         start_our_services(stack, tmp_path, network)
