@@ -54,6 +54,8 @@ async def serve_region(config: Config, name: str, roles: set[Role], listen: Addr
     region, security = config.region(name), Security(config, os.environ)
     topics, archive = _topics(config, name, roles, security), archive_of(config, name, os.environ)
     verifier = _verifier(config, region, security) if "api" in roles else None
+    if security.server_tls and region.endpoint.startswith("http:"):
+        raise SetupError(f"{name} has a certificate, so its endpoint must be https; correct it")
     how_to_move = "--listen" if listen else config.how_to_set(name, "listen")
     listen = listen or (region.listen if "api" in roles else None)
     if listen:

@@ -43,7 +43,7 @@ class Database:
                 raise self._unavailable("the connection was lost")
         except BaseException as error:
             failure = error
-            if isinstance(error, CONNECTION_ERRORS):
+            if isinstance(error, CONNECTION_ERRORS) or _is_cut_off(connection, error):
                 raise self._unavailable(error) from error
             raise
         finally:
@@ -62,8 +62,8 @@ class Database:
         connection = await self._connect()
         try:
             yield connection
-        except CONNECTION_ERRORS as error:
-            if connection.is_closed():  # otherwise it is the caller's own failure
+        except Exception as error:
+            if _is_cut_off(connection, error):  # otherwise it is the caller's own failure
                 raise self._unavailable(error) from error
             raise
         finally:
@@ -136,3 +136,8 @@ class Database:
         return DatabaseUnavailableError(
             f"cannot use PostgreSQL at {self.label}: {reason_of(cause)}"
         )
+
+
+def _is_cut_off(connection: Connection, error: BaseException) -> bool:
+    """asyncpg raises AttributeError for a connection that was terminated under its user."""
+    return connection.is_closed() and isinstance(error, (*CONNECTION_ERRORS, AttributeError))

@@ -49,7 +49,7 @@ class Pool:
             closing.add_done_callback(self._closing.discard)
             return
         self._turns.release()
-        if self._is_closed or connection.is_in_transaction():
+        if self._is_closed or connection.is_closed() or connection.is_in_transaction():
             connection.terminate()
         else:
             self._idle.append(connection)

@@ -83,7 +83,9 @@ class Servers:
         """A primary whose machine has gone closes no connection, so we look for its successor."""
         healthy()
         if not self.has_standbys:
-            _logger.warning("PostgreSQL's commits wait for no standby, so a failover can lose writes")
+            _logger.warning(
+                "PostgreSQL's commits wait for no standby, so a failover can lose writes"
+            )
         async with asyncio.TaskGroup() as tasks:
             for dsn in self._dsns:
                 tasks.create_task(self._watch(dsn))
