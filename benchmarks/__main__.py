@@ -14,6 +14,7 @@ from .lag import lag
 from .query_cost import query_cost
 from .report import markdown, plot
 from .results import Comparison, Plan, Result
+from .signing import signing
 from .start import start
 
 RATIOS = (
@@ -24,6 +25,7 @@ RATIOS = (
     start,
     throughput.tracing,
     throughput.throttling,
+    signing,
 )
 GROWTH = (growth.more_items, query_cost, growth.more_backlog, growth.more_tables, backups)
 PARTS = {part.__name__: part for part in (*RATIOS, *GROWTH, growth.idle, growth.overload)}

@@ -45,7 +45,7 @@ def numbered_items(count: int, start: int = 0) -> Iterator[Json]:
 
 
 def headers(operation: str, region: str = HOME) -> dict[str, str]:
-    """Signed in form only: none of the servers checks."""
+    """Signed in form only: an open server checks nothing."""
     scope = f"dummy/20260101/{region}/dynamodb/aws4_request"
     return {
         "Content-Type": "application/x-amz-json-1.0",

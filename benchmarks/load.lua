@@ -2,10 +2,11 @@
 --
 -- Its arguments are a body, a pattern that a good reply has, and how many partitions and tables there
 -- are. In the body, @P@ is a random partition and each @R@ another, @S@ is a random sort key, @T@ a
--- random table, and @V@ a number that changes each time.
+-- random table, and @V@ a number that changes each time. A fifth argument names a file of whole requests
+-- to send instead, each ending in a zero byte.
 
 local threads = {}
-local parts, slots = {}, {}
+local parts, slots, prepared = {}, {}, {}
 local expected, partitions, tables, head
 local version = 0
 
@@ -22,10 +23,14 @@ function init(args)
     table.insert(parts, "")
     slots[#parts] = slot
   end
+  if args[5] then
+    for text in io.open(args[5]):read("*a"):gmatch("%Z+") do table.insert(prepared, text) end
+  end
   head = wrk.format("POST", "/", nil, nil):sub(1, -3) .. "Content-Length: "
 end
 
 function request()
+  if #prepared > 0 then return prepared[math.random(#prepared)] end
   version = version + 1
   local values = {
     P = math.random(0, partitions - 1), S = math.random(0, 99), T = math.random(0, tables - 1),

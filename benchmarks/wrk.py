@@ -66,15 +66,15 @@ def run_wrk(
     items: int,
     tables: int = 1,
     connections: int = CONNECTIONS,
+    prepared: Path | None = None,
 ) -> Run:
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", f"--timeout={TIMEOUT_S}s"]
     for name, value in headers(load.operation).items():
         command += ["-H", f"{name}: {value}"]
     command += ["-s", str(_SCRIPT), endpoint, "--", json.dumps(load.request), load.reply_pattern]
     before_s = _cpu_of_children_s()
-    output = subprocess.check_output(
-        [*command, str(items // PARTITION_ITEMS), str(tables)], text=True
-    )
+    command += [str(items // PARTITION_ITEMS), str(tables), *([str(prepared)] if prepared else [])]
+    output = subprocess.check_output(command, text=True)
     *numbers, first_failure = output.partition("RESULT\t")[2].rstrip("\n").split("\t")
     duration_us, good, refused, failed, slowest_us = map(float, numbers)
     took_s = duration_us / 1e6

@@ -10,12 +10,13 @@ import pytest
 from msgspec.structs import replace
 
 from ..regions.errors import SetupError
+from ..regions.secret_files import ADMIN_KEY_ID
 from ..regions.settings import parse_duration, parse_option
 from ..replicator.reports import ClusterStatus, ConflictPage, ConflictReport
 from .borrowing import delete_tables, heal_all, require_gateway, turn_on
 from .clients import NO_RETRIES
 from .cluster import Cluster
-from .connection import ENDPOINT_VARIABLE, ClusterError, NoClusterError
+from .connection import ENDPOINT_VARIABLE, ClusterError, Connection, NoClusterError
 
 
 class _LentCluster(Cluster):
@@ -118,14 +119,15 @@ def _table_names(cluster: Cluster) -> set[str]:
 
 def point_sdks_at(cluster: Cluster, monkeypatch: pytest.MonkeyPatch) -> None:
     """So that the clients which the application makes itself reach the cluster, and never AWS."""
+    token = Connection(cluster.endpoint).keys.token
     variables = {
         "AWS_ENDPOINT_URL_DYNAMODB": cluster.endpoint,
         "AWS_ENDPOINT_URL_DYNAMODB_STREAMS": cluster.endpoint,
         "AWS_ENDPOINT_URL_APPLICATION_AUTO_SCALING": cluster.endpoint,
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
         "AWS_DEFAULT_REGION": os.environ.get("AWS_DEFAULT_REGION") or cluster.regions[0],
-        "AWS_ACCESS_KEY_ID": "local",
-        "AWS_SECRET_ACCESS_KEY": "local",
+        "AWS_ACCESS_KEY_ID": ADMIN_KEY_ID if token else "local",
+        "AWS_SECRET_ACCESS_KEY": token or "local",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
     for name, value in variables.items():

@@ -8,9 +8,11 @@ import httpx
 import pytest
 
 from globaltables.dynamodb.errors import AccessDeniedError
+from globaltables.dynamodb.tables import table_arn
 from globaltables.lab import Cluster, ClusterError
 from globaltables.regions.access.item_needs import ITEM_NEEDS
 from globaltables.regions.access.permits import Permit
+from globaltables.regions.access.policies import LEADING_KEYS, Need
 from globaltables.regions.access.principals import read_principals
 from globaltables.regions.access.table_needs import RESOURCES
 from globaltables.regions.config import load_config
@@ -20,7 +22,7 @@ from globaltables.regions.operations import OPERATIONS
 from globaltables.regions.operations.call import Call
 from globaltables.regions.security import Security
 from globaltables.regions.service import region_routes
-from support import EU, US
+from support import EU, US, examples
 from support.access import TABLES, client_of, secret_of, statement, write_principals
 from support.archive import backed_up, enable_recovery, import_request
 from support.commands import refusal, run
@@ -389,6 +391,20 @@ def test_the_commands_and_the_console_take_the_token_and_nothing_shows_it(cluste
 
     shown = status + "".join(each.read_text() for each in folder.glob("data/logs/*"))
     assert not any(secret in shown for secret in (token, *map(secret_of, PRINCIPALS)))
+
+
+def test_the_manuals_policy_does_what_it_says(tmp_path):
+    (tmp_path / "own-item.json").write_text(examples("docs/access.md", "json")[0])
+    (tmp_path / "alice.secret").write_text(secret_of("alice"))
+    for name, text in zip(
+        ("principals", "cluster"), examples("docs/access.md", "toml"), strict=True
+    ):
+        (tmp_path / f"{name}.toml").write_text(text)
+    config = load_config(tmp_path / "cluster.toml", {})
+    alice, arn = read_principals(config.principals, [], {})["alice"], table_arn(US, "customer")
+    alice.authorize(Need("dynamodb:GetItem", arn, {LEADING_KEYS: ["customer-1"]}), {})
+    with pytest.raises(AccessDeniedError):
+        alice.authorize(Need("dynamodb:GetItem", arn, {LEADING_KEYS: ["customer-2"]}), {})
 
 
 def test_an_open_server_is_refused_beyond_loopback(tmp_path):

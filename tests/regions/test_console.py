@@ -4,12 +4,15 @@ import os
 import re
 import shutil
 import signal
+from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from globaltables.lab import Cluster
 from support import AP, EU, US, servers
+from support.access import write_principals
 from support.running import item, provisioned, refused
 from support.waiting import PATIENCE_S, eventually
 
@@ -21,23 +24,29 @@ MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 
 @pytest.fixture
 def page(direct):
+    with visiting(direct.cluster.endpoint) as page:
+        yield page
+
+
+@contextmanager
+def visiting(endpoint, **options):
     program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
     if program is None:
         servers.skip_unless_in_ci("Chromium is not installed")
     expect.set_options(timeout=PATIENCE_S * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page = browser.new_page(viewport={"width": 1440, "height": 900}, **options)
         page.set_default_timeout(PATIENCE_S * 1000)
         failures, urls = [], []
         page.on("pageerror", failures.append)
         page.on("dialog", failures.append)
         page.on("request", lambda request: urls.append(request.url))
-        page.goto(direct.cluster.endpoint)
+        page.goto(endpoint)
         yield page
         browser.close()
     assert not failures
-    assert all(url.startswith(direct.cluster.endpoint) for url in urls)
+    assert all(url.startswith(endpoint) for url in urls)
 
 
 def link_row(page, origin, destination):
@@ -256,3 +265,15 @@ def test_the_capacity_page_shows_a_hot_key_and_switches_throttling(direct, page,
     page.get_by_label("Bytes in an item").fill("2609")
     expect(page.locator("#advice")).to_contain_text("Spread that key over 15 shards")
     page.screenshot(path=tmp_path / "capacity.png")
+
+
+def test_a_guarded_console_works_once_it_has_the_token(postgres, tmp_path):
+    settings = {"principals": write_principals(tmp_path), "data_dir": tmp_path / "data"}
+    with Cluster.start(regions=[US, EU], postgres=postgres, **settings) as cluster:
+        cluster.create_table("orders", "pk")
+        login = {"username": "anyone", "password": (tmp_path / "data/token").read_text().strip()}
+        with visiting(cluster.endpoint, http_credentials=login) as page:
+            link_row(page, US, EU).get_by_role("button", name="Pause").click()
+            expect(link_row(page, US, EU)).to_contain_text("paused")
+            put(page, EU, "order-1", '{"status": "paid"}')
+            expect(copy_in(page, US)).to_contain_text("paid")
