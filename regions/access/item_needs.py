@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...dynamodb.actions import wants_item_on_failure
 from ...dynamodb.errors import DynamoDBError
@@ -20,12 +20,12 @@ from ...dynamodb.tables import TableDefinition, parse_table_name
 from ...dynamodb.values import Item, normalize_value
 from .policies import (
     ATTRIBUTES,
+    ENCLOSING_OPERATION,
     EVERY,
     FULL_TABLE_SCAN,
     LEADING_KEYS,
     RETURN_VALUES,
     SELECT,
-    Context,
     Values,
 )
 
@@ -34,110 +34,114 @@ _read_write = ExpressionReader("UpdateExpression", "ConditionExpression")
 _read_page = ExpressionReader("ProjectionExpression", "FilterExpression", "KeyConditionExpression")
 
 
-class ItemNeed(NamedTuple):
-    action: str
-    table_name: str
-    context: Callable[[TableDefinition | None], Context]  # given None, there is no such table
+class ItemNeed:
+    """One permission, and its context, in which a value is worked out only if a policy asks."""
+
     index_name: str | None = None
     enclosing: str | None = None
+    table: TableDefinition | None = None  # None if there is no such table
+
+    def __init__(self, action: str, table_name: str, request: Request) -> None:
+        self.action, self.table_name, self.request = action, table_name, request
+
+    def get(self, key: str, default: Values, /) -> Values:
+        is_enclosing = key == ENCLOSING_OPERATION
+        return (self.enclosing,) if is_enclosing and self.enclosing else default
+
+
+class _Get(ItemNeed):
+    def get(self, key: str, default: Values, /) -> Values:
+        request = self.request
+        if key == LEADING_KEYS:
+            return _key_of(request["Key"], self.table)
+        is_projected = _is_projected(request)
+        if key == ATTRIBUTES:
+            return _named(_read_get(request)).union(request["Key"]) if is_projected else EVERY
+        if key == SELECT:
+            return ("SPECIFIC_ATTRIBUTES" if is_projected else "ALL_ATTRIBUTES",)
+        return super().get(key, default)
+
+
+class _Write(ItemNeed):
+    def get(self, key: str, default: Values, /) -> Values:
+        request = self.request
+        given = request["Item"] if "Item" in request else request["Key"]
+        if key == LEADING_KEYS:
+            return _key_of(given, self.table)
+        returned = _returned(request, request.get("ReturnValues"))
+        if key == ATTRIBUTES:
+            return EVERY if _is_whole(returned) else _named(_read_write(request)).union(given)
+        return returned if key == RETURN_VALUES else super().get(key, default)
+
+
+class _Page(ItemNeed):
+    def __init__(self, action: str, table_name: str, request: Request) -> None:
+        super().__init__(action, table_name, request)
+        self.index_name = request.get("IndexName")
+
+    def get(self, key: str, default: Values, /) -> Values:
+        request = self.request
+        select = request.get("Select", _select(self.index_name, _is_projected(request)))
+        if key == SELECT:
+            return (select,)
+        source = _source(self.table, self.index_name)
+        if source and key == LEADING_KEYS:
+            is_query = self.action == "Query"
+            return _keys_tested(_read_page(request).key_condition, source) if is_query else EVERY
+        if source and key == ATTRIBUTES:
+            return _shown(source, select, _named(_read_page(request)))
+        return default
+
+
+class _Statement(ItemNeed):
+    def __init__(self, request: Request, enclosing: str | None) -> None:
+        statement = read_statement(request["Statement"], request.get("Parameters", []))
+        verb = "SELECT" if statement.verb == "EXISTS" else statement.verb
+        super().__init__(f"PartiQL{verb.title()}", statement.table_name, request)
+        self._statement = statement
+        self.index_name, self.enclosing = statement.index_name, enclosing
+
+    def get(self, key: str, default: Values, /) -> Values:
+        source = _source(self.table, self.index_name)
+        found = _statement_context(self.request, self._statement, source) if source else {}
+        return found.get(key, super().get(key, default))
 
 
 Needs = Callable[[Request, str], Iterable[ItemNeed]]
 """Takes a request of a sound shape, and the region."""
 
 
-def _get(action: str, request: Request, region: str) -> ItemNeed:
-    key = request["Key"]
-    is_projected = "ProjectionExpression" in request or "AttributesToGet" in request
-
-    def attributes() -> Values:
-        return _named(_read_get(request)).union(key) if is_projected else EVERY
-
-    def context(table: TableDefinition | None) -> Context:
-        return {
-            LEADING_KEYS: _key_of(key, table),
-            ATTRIBUTES: attributes,
-            SELECT: ("SPECIFIC_ATTRIBUTES" if is_projected else "ALL_ATTRIBUTES",),
-        }
-
-    return ItemNeed(action, parse_table_name(request["TableName"], region), context)
-
-
-def _write(action: str, request: Request, region: str) -> ItemNeed:
-    given = request["Item"] if "Item" in request else request["Key"]
-    returned = _returned(request, request.get("ReturnValues"))
-
-    def attributes() -> Values:
-        return EVERY if _is_whole(returned) else _named(_read_write(request)).union(given)
-
-    def context(table: TableDefinition | None) -> Context:
-        keys = _key_of(given, table)
-        return {LEADING_KEYS: keys, ATTRIBUTES: attributes, RETURN_VALUES: returned}
-
-    return ItemNeed(action, parse_table_name(request["TableName"], region), context)
-
-
-def _page(action: str, request: Request, region: str) -> ItemNeed:
-    index_name = request.get("IndexName")
-    select = "ALL_PROJECTED_ATTRIBUTES" if index_name else "ALL_ATTRIBUTES"
-    if "ProjectionExpression" in request or "AttributesToGet" in request:
-        select = "SPECIFIC_ATTRIBUTES"
-    select = request.get("Select", select)
-
-    def context(table: TableDefinition | None) -> Context:
-        if (source := _source(table, index_name)) is None:
-            return {SELECT: (select,)}
-
-        def keys() -> Values:
-            return _keys_tested(_read_page(request).key_condition, source)
-
-        def attributes() -> Values:
-            return _shown(source, select, _named(_read_page(request)))
-
-        leading = keys if action == "Query" else EVERY
-        return {LEADING_KEYS: leading, ATTRIBUTES: attributes, SELECT: (select,)}
-
-    return ItemNeed(action, parse_table_name(request["TableName"], region), context, index_name)
-
-
 def _batch_get(request: Request, region: str) -> Iterator[ItemNeed]:
     for label, entry in request["RequestItems"].items():
         for key in entry["Keys"]:
-            yield _get("BatchGetItem", {**entry, "TableName": label, "Key": key}, region)
+            yield _Get("BatchGetItem", parse_table_name(label, region), {**entry, "Key": key})
 
 
 def _batch_write(request: Request, region: str) -> Iterator[ItemNeed]:
     for label, entries in request["RequestItems"].items():
         for write in (each for entry in entries for each in entry.values()):
-            yield _write("BatchWriteItem", {**write, "TableName": label}, region)
+            yield _Write("BatchWriteItem", parse_table_name(label, region), write)
 
 
 def _transact(operation: str, request: Request, region: str) -> Iterator[ItemNeed]:
     for kind, part in (each for entry in request["TransactItems"] for each in entry.items()):
-        need = (_get if kind == "Get" else _write)(f"{kind}Item", part, region)
-        yield need._replace(enclosing=operation)
+        table_name = parse_table_name(part["TableName"], region)
+        need = (_Get if kind == "Get" else _Write)(f"{kind}Item", table_name, part)
+        need.enclosing = operation
+        yield need
 
 
 def _statements(requests: list[Request], enclosing: str | None) -> Iterator[ItemNeed]:
     for request in requests:
         with suppress(DynamoDBError):  # the operation refuses it too, in its own words
-            statement = read_statement(request["Statement"], request.get("Parameters", []))
-            is_read = statement.verb in ("SELECT", "EXISTS")
-            action = f"PartiQL{'Select' if is_read else statement.verb.title()}"
-            context = partial(_statement_context, request, statement)
-            yield ItemNeed(action, statement.table_name, context, statement.index_name, enclosing)
+            yield _Statement(request, enclosing)
 
 
-def _statement_context(
-    request: Request, statement: Statement, table: TableDefinition | None
-) -> Context:
-    if (source := _source(table, statement.index_name)) is None:
-        return {}
+def _statement_context(request: Request, statement: Statement, source: Source) -> dict[str, Values]:
     named = _names_in(*statement.columns, statement.where, *_nodes_of(statement.edits))
     keys = _keys_tested(statement.where, source)
     if statement.verb == "SELECT":
-        select = "ALL_PROJECTED_ATTRIBUTES" if source.index else "ALL_ATTRIBUTES"
-        select = "SPECIFIC_ATTRIBUTES" if statement.columns else select
+        select = _select(statement.index_name, bool(statement.columns))
         is_scan = _scans(statement, source)
         return {
             LEADING_KEYS: EVERY if is_scan else keys,
@@ -147,10 +151,20 @@ def _statement_context(
         }
     if isinstance(statement.item, Constant):
         item = statement.item.value.get("M", {})
-        keys, named = _key_of(item, table), set(item)
+        keys, named = _key_of(item, source.definition), set(item)
     returned = _returned(request, return_values(statement))
     attributes = EVERY if _is_whole(returned) else named
     return {LEADING_KEYS: keys, ATTRIBUTES: attributes, RETURN_VALUES: returned}
+
+
+def _is_projected(request: Request) -> bool:
+    return "ProjectionExpression" in request or "AttributesToGet" in request
+
+
+def _select(index_name: str | None, is_projected: bool) -> str:
+    if is_projected:
+        return "SPECIFIC_ATTRIBUTES"
+    return "ALL_PROJECTED_ATTRIBUTES" if index_name else "ALL_ATTRIBUTES"
 
 
 def _scans(statement: Statement, source: Source) -> bool:
@@ -222,14 +236,12 @@ def _names_in(*roots: Node | None) -> set[str]:
     return {path.attribute for path in paths_in(*roots)}
 
 
-def _one(need: Callable[[str, Request, str], ItemNeed], action: str) -> Needs:
-    return lambda request, region: (need(action, request, region),)
-
-
-ITEM_NEEDS: dict[str, Needs] = {
-    "GetItem": _one(_get, "GetItem"),
-    **{name: _one(_write, name) for name in ("PutItem", "UpdateItem", "DeleteItem")},
-    **{name: _one(_page, name) for name in ("Query", "Scan")},
+ONE_NEED: dict[str, type[ItemNeed]] = {
+    "GetItem": _Get,
+    **dict.fromkeys(("PutItem", "UpdateItem", "DeleteItem"), _Write),
+    **dict.fromkeys(("Query", "Scan"), _Page),
+}
+MANY_NEEDS: dict[str, Needs] = {
     "BatchGetItem": _batch_get,
     "BatchWriteItem": _batch_write,
     **{name: partial(_transact, name) for name in ("TransactGetItems", "TransactWriteItems")},

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from ...dynamodb.errors import AccessDeniedError
 from ...dynamodb.tables import ACCOUNT_ID
@@ -24,8 +24,12 @@ EVERY = None
 """The keys of a call that can reach any item, or the attributes of one that shows whole items."""
 
 Values = Collection[str] | None
-Context = Mapping[str, Values | Callable[[], Values]]
-"""By condition key. What is costly to find out is found only if a policy asks."""
+
+
+class Context(Protocol):
+    """Values by condition key."""
+
+    def get(self, key: str, default: Values, /) -> Values: ...
 
 
 class Need(NamedTuple):
@@ -107,8 +111,8 @@ class Principal:
         action, resource, context, is_prefix = need
         for denies, _, _, conditions in self._concerning(action, resource, is_prefix):
             for condition in conditions:
-                values = (context if condition.key in context else of_call).get(condition.key, ())
-                if not condition.holds(values() if callable(values) else values, denies=denies):
+                values = context.get(condition.key, of_call.get(condition.key, ()))
+                if not condition.holds(values, denies=denies):
                     break
             else:
                 if denies:

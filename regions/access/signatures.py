@@ -1,12 +1,14 @@
 """Checks Signature Version 4. botocore's signer would take longer than a GetItem does."""
 
-import hashlib
 import hmac
 import re
 import time
-from collections.abc import Mapping
+from binascii import hexlify
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
+from hashlib import sha256
+from operator import itemgetter
 from typing import NamedTuple
 
 from ...dynamodb.errors import (
@@ -28,6 +30,12 @@ _CLAIM = re.compile(
 _MUST_BE_SIGNED = (b"host", b"x-amz-target")
 _TIME_FORMAT = "%Y%m%dT%H%M%SZ"
 _UNKNOWN_KEY = "The security token included in the request is invalid."
+_MISMATCH = (
+    "The request signature we calculated does not match the signature you provided. "
+    "Check your AWS Secret Access Key and signing method. "
+    "Consult the service documentation for details."
+)
+_SPACE, _TAB = b" \t"
 
 
 class _Claim(NamedTuple):
@@ -37,8 +45,8 @@ class _Claim(NamedTuple):
     scope: bytes
     day: bytes
     service: bytes
-    signed: list[bytes]
-    signed_list: bytes
+    signed_values: Callable[[Headers], tuple[bytes, ...]]
+    head_form: bytes  # the canonical request up to the body's digest, with gaps for those values
     signers: list[hmac.HMAC]
 
 
@@ -64,18 +72,19 @@ class Verifier:
             )
         _check_time(stamp, claim.day)
 
-        lines = [b"%b:%b\n" % (it, b" ".join(headers.get(it, b"").split())) for it in claim.signed]
-        request = b"POST\n/\n\n%b\n%b\n%b" % (b"".join(lines), claim.signed_list, _digest(body))
-        text = b"AWS4-HMAC-SHA256\n%b\n%b\n%b" % (stamp, claim.scope, _digest(request))
+        try:
+            values = claim.signed_values(headers)
+        except KeyError:
+            raise InvalidSignatureError(_MISMATCH) from None
+        if _SPACE in (head := claim.head_form % values) or _TAB in head:
+            head = claim.head_form % tuple(b" ".join(each.split()) for each in values)
+        digest = hexlify(sha256(head + hexlify(sha256(body).digest())).digest())
+        text = b"AWS4-HMAC-SHA256\n%b\n%b\n%b" % (stamp, claim.scope, digest)
         for prepared in claim.signers:
             (signer := prepared.copy()).update(text)
-            if hmac.compare_digest(signer.hexdigest().encode(), signature):
+            if hmac.compare_digest(hexlify(signer.digest()), signature):
                 return claim.principal
-        raise InvalidSignatureError(
-            "The request signature we calculated does not match the signature you provided. "
-            "Check your AWS Secret Access Key and signing method. "
-            "Consult the service documentation for details."
-        )
+        raise InvalidSignatureError(_MISMATCH)
 
     def _read_claim(self, start: bytes) -> _Claim:
         if (match := _CLAIM.fullmatch(start)) is None:
@@ -97,7 +106,8 @@ class Verifier:
         if (principal := self._principals.get(key_id.decode("latin-1"))) is None:
             raise UnrecognizedClientError(_UNKNOWN_KEY)
         signers = [_signer(secret, scope) for secret in principal.secrets]
-        return _Claim(principal, scope, day, service, signed, signed_list, signers)
+        form = b"POST\n/\n\n%b\n%b\n" % (b"".join(it + b":%b\n" for it in signed), signed_list)
+        return _Claim(principal, scope, day, service, itemgetter(*signed), form, signers)
 
 
 def _signer(secret: str, scope: bytes) -> hmac.HMAC:
@@ -105,10 +115,6 @@ def _signer(secret: str, scope: bytes) -> hmac.HMAC:
     for part in scope.split(b"/"):
         key = hmac.digest(key, part, "sha256")
     return hmac.new(key, digestmod="sha256")
-
-
-def _digest(data: bytes) -> bytes:
-    return hashlib.sha256(data).hexdigest().encode()
 
 
 def _check_time(stamp: bytes, day: bytes) -> None:

@@ -6,9 +6,13 @@ from ...dynamodb.shapes import Request, Service
 from ...dynamodb.tables import parse_table_name, table_arn
 from ...storage.store import Store
 from ...streams import names
-from .policies import ATTRIBUTES, EVERY, LEADING_KEYS, REQUESTED_REGION, SELECT, Context, Need
+from .policies import ATTRIBUTES, EVERY, LEADING_KEYS, REQUESTED_REGION, SELECT, Need, Values
 
-_ALL_ITEMS: Context = {LEADING_KEYS: EVERY, ATTRIBUTES: EVERY, SELECT: ("ALL_ATTRIBUTES",)}
+_ALL_ITEMS: dict[str, Values] = {
+    LEADING_KEYS: EVERY,
+    ATTRIBUTES: EVERY,
+    SELECT: ("ALL_ATTRIBUTES",),
+}
 _COPY_ITEMS = frozenset(
     (
         *("GetRecords", "CreateBackup", "RestoreTableFromBackup", "RestoreTableToPointInTime"),

@@ -10,7 +10,7 @@ import pytest
 from globaltables.dynamodb.errors import AccessDeniedError
 from globaltables.dynamodb.tables import table_arn
 from globaltables.lab import Cluster, ClusterError
-from globaltables.regions.access.item_needs import ITEM_NEEDS
+from globaltables.regions.access.item_needs import MANY_NEEDS, ONE_NEED
 from globaltables.regions.access.permits import Permit
 from globaltables.regions.access.policies import LEADING_KEYS, Need
 from globaltables.regions.access.principals import read_principals
@@ -121,7 +121,7 @@ def test_no_route_and_no_operation_answers_without_credentials(config, database)
 
 def test_every_operation_says_what_it_needs():
     served = OPERATIONS["dynamodb"].keys() | OPERATIONS["dynamodbstreams"].keys()
-    assert sorted([*ITEM_NEEDS, *RESOURCES]) == sorted(served)
+    assert sorted([*ONE_NEED, *MANY_NEEDS, *RESOURCES]) == sorted(served)
 
 
 @pytest.mark.parametrize("through", ["gateway", "port"])
@@ -142,7 +142,17 @@ def test_a_signature_is_checked_in_every_part(cluster, config, monkeypatch, thro
     def other_body(request, **_):
         request.body = request.body.replace(b"reader", b"reades")
 
+    def with_note(tamper=None):
+        client = client_of("reader", url)
+        events, note = client.meta.events, "a  b\t c"
+        events.register("before-sign", lambda request, **_: request.headers.add_header("N", note))
+        events.register("before-send", tamper or (lambda **_: None))
+        return client.get_item(**ON, Key=key("reader"))
+
     assert "Item" in call()
+    assert "Item" in with_note()  # its white space is signed as single spaces
+    with refused("InvalidSignatureException", "does not match"):
+        with_note(lambda request, **_: request.headers.__delitem__("N"))
     for more, code, words in (
         ({"name": "stranger"}, "UnrecognizedClient", "security token .* is invalid"),
         ({"aws_session_token": "any"}, "UnrecognizedClient", "security token"),
@@ -356,7 +366,7 @@ def test_a_table_that_is_replaced_during_a_call_is_judged_again(database, tmp_pa
     async def check(store):
         admin, swapped = api_of(store), table_request("customer", sort="S")
         await admin("CreateTable", **swapped)
-        call = Call(store, None, {**ON, "Key": item("reader", sk="bob")}, b"", 0)
+        call = Call(store, None, {**ON, "Key": item("reader", sk="bob")}, b"", 0, "customer")
         await Permit(principal, call).obtain("dynamodb", "GetItem", call)
         call.serving("customer")
         await admin("DeleteTable", **ON)
