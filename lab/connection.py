@@ -89,6 +89,12 @@ class Connection:
         except httpx.HTTPError as error:
             if reason := why_untrusted(error):
                 raise ClusterError(f"{self.endpoint}: {reason}; set {CA_VARIABLE}") from None
+            if isinstance(
+                error, httpx.RemoteProtocolError | httpx.ReadError
+            ) and self.endpoint.startswith("http://"):
+                raise NoClusterError(
+                    f"{self.endpoint} hung up without an answer; if it serves TLS, write https://"
+                ) from None
             raise NoClusterError(
                 f"no cluster answers at {self.endpoint}; "
                 "start one with `globaltables up`, or name it with --endpoint"

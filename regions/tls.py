@@ -30,5 +30,5 @@ def client_context(ca_file: Path | None) -> ssl.SSLContext | None:
 
 def _reason(error: OSError) -> str:
     if isinstance(error, ssl.SSLError):
-        return (error.reason or "it is not PEM").lower().replace("_", " ")
+        return (error.reason or "that cannot be decoded").lower().replace("_", " ")
     return error.strerror or "it cannot be read"

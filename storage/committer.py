@@ -17,6 +17,7 @@ from .database import Connection, Database
 from .faults import Faults
 from .loading import Loader, lock_shards
 from .mutations import Mutation
+from .quorum import Quorum
 from .saving import OvertakenError, save
 from .signals import Signals
 from .times import system_clock_us
@@ -36,6 +37,7 @@ class Committer:
     def __init__(
         self,
         database: Database,
+        quorum: Quorum,
         signals: Signals,
         faults: Faults,
         ledger: Ledger,
@@ -44,6 +46,7 @@ class Committer:
         self._ledger = ledger
         self._loader = Loader(faults, clock_us)
         self._database = database
+        self._quorum = quorum
         self._signals = signals
         self._batcher: Batcher[Mutation[Any]] = Batcher(self._commit)
         self._contended_until = 0.0
@@ -67,8 +70,11 @@ class Committer:
         tables = {table.local_id: table for each in mutations for table in each.tables()}
         if waiting := self._ledger.prepare(tables.values()):
             await waiting
+        confirm = self._quorum.before_reading()
         async with self._database.connection() as connection:
             batch, results = await self._commit_through(connection, mutations)
+        if not batch.log:  # a failed condition or a repeated token vouches for an earlier write
+            await confirm()
         if grown := {entry.shard for entry in batch.log if entry.own}:
             self._signals.send("log", grown)
             if any(entry.traceparent for entry in batch.log):

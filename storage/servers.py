@@ -39,6 +39,7 @@ _SETTINGS = {
     "enable_seqscan": "off",
     "plan_cache_mode": "force_generic_plan",
     "jit": "off",
+    "synchronous_commit": "on",  # whatever the server or the role has, an answer means durable
     # A frozen process or a vanished host must not keep its locks from the region's others.
     "idle_in_transaction_session_timeout": "30s",
     "tcp_keepalives_idle": "10",

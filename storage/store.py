@@ -37,7 +37,9 @@ class Store:
         self.catalog = Catalog(database, self.signals, clock_us)
         self.faults = Faults(region, database, self.signals, clock_us)
         self.ledger = Ledger(region, database, clock_us)
-        self.committer = Committer(database, self.signals, self.faults, self.ledger, clock_us)
+        self.committer = Committer(
+            database, self.quorum, self.signals, self.faults, self.ledger, clock_us
+        )
         self.reader = Reader(database)
         self.recorder = Recorder(database)
         self.past: Past | None = None

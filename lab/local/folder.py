@@ -64,6 +64,13 @@ class DataFolder:
             self.write(file.name, f"{secrets.token_hex(32)}\n".encode(), private=True)
         return file
 
+    def require_open(self) -> None:
+        if (file := self.path / "token").exists():
+            raise SetupError(
+                f"the cluster in {self.path} has had principals; "
+                f"name them with --principals, or delete {file} to open it to anyone"
+            )
+
     def write(self, name: str, content: bytes, *, private: bool = False) -> Path:
         """Readers see the old file or the new one, never a part."""
         draft = self.path / f"{name}.new"

@@ -59,6 +59,8 @@ def launch(options: Options) -> Iterator[LocalCluster]:
         path = options.data_dir or stack.enter_context(_temporary_folder())
         folder = stack.enter_context(claim_folder(path))
         memory = options.applied_to(folder.recall())
+        if options.principals is None:
+            folder.require_open()
         (folder.path / "cluster.json").unlink(missing_ok=True)  # its presence means ready
 
         ports = stack.enter_context(Ports())

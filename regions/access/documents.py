@@ -4,11 +4,12 @@ import fnmatch
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 from ...dynamodb.shapes import operation_names
-from ...dynamodb.tables import ACCOUNT_ID
+from ...dynamodb.tables import ACCOUNT_ID, table_arn
 from ..errors import SetupError
 from ..settings import suggest
 from ..text_files import read_text
@@ -32,7 +33,21 @@ _ACTIONS_THAT_ARE_NO_OPERATIONS = (
     *("PartiQLSelect", "PartiQLInsert", "PartiQLUpdate", "PartiQLDelete"),
     *("ConditionCheckItem", "CreateTableReplica", "DeleteTableReplica"),
 )
+_OPERATIONS_THAT_ARE_NO_ACTIONS = {
+    **dict.fromkeys(
+        ("ExecuteStatement", "BatchExecuteStatement", "ExecuteTransaction"), "dynamodb:PartiQL*"
+    ),
+    **dict.fromkeys(
+        ("TransactGetItems", "TransactWriteItems"),
+        "the actions of its parts, with the condition dynamodb:EnclosingOperation",
+    ),
+}
+_SIMILARITY_OF_A_SLIP = 0.65  # takes in "dynamodbstreams"
 _OPERATOR = re.compile(r"(?:(ForAllValues|ForAnyValue):)?(.*?)(IfExists)?", re.S)
+# A star can stand for all that would follow it.
+_TABLE_ARN = re.compile(
+    r"arn:(aws\*?|\*):dynamodb:([^:]*\*|[^:]+:([^:]*\*|[^:]+:(table/.+|(table)?\*.*)))", re.S
+)
 _VARIABLE = re.compile(r"\$\{([^},]*)(?:, *'([^']*)')?\}")
 
 
@@ -78,6 +93,11 @@ class _Reader:
         if not re.fullmatch(r"\*|[a-z0-9-]+:[a-z0-9*?]+", text.lower()):
             raise ValueError(f"{text!r} is not an action; write one such as dynamodb:GetItem")
         pattern, (service, _, _) = self._pattern(text.lower()), text.lower().partition(":")
+        if service != "dynamodb" and _resembles_dynamodb(service):
+            raise ValueError(f"there is no service {service}; write dynamodb")
+        for operation, instead in _OPERATIONS_THAT_ARE_NO_ACTIONS.items():
+            if text.lower() == f"dynamodb:{operation.lower()}":
+                raise ValueError(f"{operation} is no action, on AWS either; name {instead}")
         known = list(_dynamodb_actions()) if service == "dynamodb" else []
         if known and not any(pattern.regex.fullmatch(each.lower()) for each in known):
             raise ValueError(f"there is no action {text}; {suggest(text, known)}")
@@ -89,6 +109,11 @@ class _Reader:
         account = re.match(r"arn:[^:]*:dynamodb:[^:]*:([0-9]+):", text)
         if account and account[1] != ACCOUNT_ID:
             raise ValueError(f"no table is in account {account[1]}; write {ACCOUNT_ID} or *")
+        arn = "".join(part for part, _ in self._parts(text))
+        if _resembles_dynamodb([*arn.split(":"), "", ""][2]) and not _TABLE_ARN.fullmatch(arn):
+            raise ValueError(
+                f"{text} can match nothing; write one such as {table_arn('*', 'orders')}"
+            )
         return self._pattern(text)
 
     def _condition(self, operator: str, key: str, texts: list[str]) -> Condition:
@@ -164,8 +189,14 @@ def _scope(statement: dict[str, Any], element: str, read: Callable[[str], Patter
     return Scope([read(each) for each in _texts(statement[name], name)], is_negated)
 
 
+def _resembles_dynamodb(service: str) -> bool:
+    """A policy may name other services too, but a Deny with a slip in it would deny nothing."""
+    return SequenceMatcher(a=service.lower(), b="dynamodb").ratio() >= _SIMILARITY_OF_A_SLIP
+
+
 def _dynamodb_actions() -> Iterator[str]:
     served = operation_names("dynamodb") | operation_names("dynamodbstreams")
+    served -= _OPERATIONS_THAT_ARE_NO_ACTIONS.keys()
     return (f"dynamodb:{name}" for name in (*sorted(served), *_ACTIONS_THAT_ARE_NO_OPERATIONS))
 
 

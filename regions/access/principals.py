@@ -1,5 +1,6 @@
 """Reads the file of principals: each with its key, its policies and their variables."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ..config import VARIABLE_PREFIX
 from ..errors import SetupError
 from ..secret_files import ADMIN_KEY_ID, read_secrets, secrets_in
 from ..text_files import read_toml
@@ -46,10 +48,14 @@ def read_principals(
 
 
 def _principal(name: str, entry: _Entry, folder: Path, environment: Mapping[str, str]) -> Principal:
+    """A name that leads nowhere is not shown, in case that the secret itself was written there."""
     if entry.secret_file and not entry.secret_variable:
-        secrets = read_secrets(folder / entry.secret_file)
+        if not os.path.exists(path := folder / entry.secret_file):
+            raise ValueError(f"its secret_file is not there, looking from {folder.absolute()}")
+        secrets = read_secrets(path)
     elif entry.secret_variable and not entry.secret_file:
-        # Its name is not shown, in case that the secret itself was written there.
+        if entry.secret_variable.startswith(VARIABLE_PREFIX):
+            raise ValueError(f"{VARIABLE_PREFIX} begins settings; give the variable another name")
         secrets = secrets_in(
             environment.get(entry.secret_variable, ""), f"{name}'s secret_variable"
         )

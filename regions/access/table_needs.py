@@ -13,10 +13,10 @@ _ALL_ITEMS: dict[str, Values] = {
     ATTRIBUTES: EVERY,
     SELECT: ("ALL_ATTRIBUTES",),
 }
-_COPY_ITEMS = frozenset(
+_REACH_ALL_ITEMS = frozenset(
     (
         *("GetRecords", "CreateBackup", "RestoreTableFromBackup", "RestoreTableToPointInTime"),
-        *("ExportTableToPointInTime", "ImportTable"),
+        *("ExportTableToPointInTime", "ImportTable", "DeleteTable", "UpdateTimeToLive"),
     )
 )
 
@@ -28,7 +28,9 @@ def table_needs(service: Service, operation: str, request: Request, store: Store
         yield Need(f"{service}:{operation}", "*", {})
         return
     resource = RESOURCES[operation](request, store)
-    yield Need(f"dynamodb:{operation}", resource, _ALL_ITEMS if operation in _COPY_ITEMS else {})
+    yield Need(
+        f"dynamodb:{operation}", resource, _ALL_ITEMS if operation in _REACH_ALL_ITEMS else {}
+    )
     if operation == "CreateTable" and request.get("Tags"):
         yield Need("dynamodb:TagResource", resource, {})
     elif operation == "UpdateTable":

@@ -76,12 +76,14 @@ async def get_shard_iterator(call: Call) -> Response:
         if (parameter in call.request) != (_PARAMETER_OF_TYPE.get(kind) == parameter):
             need = "Must not" if parameter in call.request else "Must"
             raise ValidationError(f"{need} specify a {parameter} for ShardIteratorType {kind}")
+    confirm = call.store.quorum.before_reading()
     table, stream = await _stream(call)
     name = names.parse_shard_id(table.local_id, call.request["ShardId"])
     shard = await shards.find_shard(call.store.database, stream, name)
     if shard is None:
         raise names.no_such_shard()
-    after = await _start(call, table, shard)
+    if (after := await _start(call, table, shard)) is not None:
+        await confirm()  # or a failover could give the numbers that it skips to other records
     iterator = Iterator(table.replica, stream.stream_ms, *name, after, call.store.clock_us())
     return {"ShardIterator": iterator.text()}
 

@@ -96,6 +96,7 @@ class Historian:
     async def step(self, *, with_log: bool, through_us: int = 0) -> bool:
         """Says whether a snapshot is under way, and so whether the next step should be at once."""
         async with self._turn:
+            confirm = self._store.quorum.before_reading()
             job = await self._jobs.with_id(self._job.id)
             if job is None or job.held is None:
                 return False
@@ -109,6 +110,7 @@ class Historian:
             if with_log or table.state.is_gone:
                 await self._archive_log(through_us, is_last=table.state.is_gone)
             await self._advance_snapshot()
+            await confirm()  # or after a failover the manifest could be ahead of the database
             await self._publish(table)
             if self._chronicle.taking is None:
                 await (self._close(table) if table.state.is_gone else self._prune(table))

@@ -259,6 +259,7 @@ def test_what_reaches_every_item_is_refused_to_one_who_may_see_some(cluster, be,
     shard = streams.describe_stream(**arn)["StreamDescription"]["Shards"][0]["ShardId"]
     iterator = streams.get_shard_iterator(**arn, ShardId=shard, ShardIteratorType="TRIM_HORIZON")
     copy, replica = {"TargetTableName": "copy"}, [{"Create": {"RegionName": "ap-northeast-1"}}]
+    expiry = {"Enabled": True, "AttributeName": "salary"}
     scans = ("", "WHERE pk <> 'x'", "WHERE pk = 'alice' OR sk = 1", "WHERE NOT pk = 'alice'")
     for operation, request in (
         (client.scan, ON),
@@ -274,6 +275,8 @@ def test_what_reaches_every_item_is_refused_to_one_who_may_see_some(cluster, be,
         (client.restore_table_to_point_in_time, {"SourceTableName": "customer", **copy}),
         (client.import_table, import_request("any", "copy")),
         (client.update_table, {**ON, "ReplicaUpdates": replica}),
+        (client.update_time_to_live, {**ON, "TimeToLiveSpecification": expiry}),
+        (client.delete_table, ON),
     ):
         with denied():
             operation(**request)
@@ -401,6 +404,16 @@ def test_the_commands_and_the_console_take_the_token_and_nothing_shows_it(cluste
 
     shown = status + "".join(each.read_text() for each in folder.glob("data/logs/*"))
     assert not any(secret in shown for secret in (token, *map(secret_of, PRINCIPALS)))
+
+
+def test_a_folder_that_has_had_principals_is_not_opened_by_oversight(tmp_path):
+    principals = write_principals(tmp_path, reader=PRINCIPALS["reader"])
+    with Cluster.start(regions=[US], data_dir=tmp_path / "data", principals=principals):
+        pass
+    assert "has had principals" in refusal("up", "--data-dir", tmp_path / "data", "--port", "0")
+    (tmp_path / "data/token").unlink()
+    with Cluster.start(data_dir=tmp_path / "data") as opened:
+        assert opened.client(US).list_tables()["TableNames"] == []
 
 
 def test_the_manuals_policy_does_what_it_says(tmp_path):

@@ -122,6 +122,18 @@ def test_many_wildcards_meet_a_long_key(allows):
         ({"Resource": "orders"}, "write an ARN"),
         ({"Resource": ORDERS.replace("000", "123")}, "no table is in account"),
         ({"Action": "dynamodb:GetItems"}, "did you mean dynamodb:GetItem"),
+        *(
+            ({"Resource": f"arn:aws:{rest}"}, "can match nothing")
+            for rest in (
+                *("dynamodb:table/a", "dynamodb:::table/a", "dynamodb:*:*:a"),
+                *("dynamodb:*:*:Table/a", "dynamdb:*:*:table/a"),
+            )
+        ),
+        ({"Action": "dynamodb:ExecuteStatement"}, "is no action.*PartiQL"),
+        ({"Action": "dynamodb:TransactWriteItems"}, "is no action.*EnclosingOperation"),
+        ({"Action": "dynamodb:Transact*"}, "there is no action"),
+        ({"Action": "dynamodbstreams:GetRecords"}, "no service dynamodbstreams"),
+        ({"Action": "dynamdb:DeleteTable"}, "no service dynamdb"),
         ({"Action": "GetItem"}, "is not an action"),
         ({"NotAction": "*"}, "either Action or NotAction"),
         ({"Effect": "allow"}, 'must be "Allow" or "Deny"'),
@@ -160,6 +172,8 @@ def test_the_file_of_principals_never_shows_a_secret(tmp_path):
     for text, problem in (
         (from_variable, "secret_variable must hold a secret"),
         (from_variable.replace("IT", secret), "secret_variable must hold a secret"),
+        (from_variable.replace("IT", "GLOBALTABLES_IT"), "give the variable another name"),
+        (sound.replace("alice.secret", secret), "its secret_file is not there"),
         (sound.replace("alice.secret", "alice.json"), "alice.json must hold a secret"),
         (f'{sound}secret = "{secret}"', "unknown field `secret`"),
         (f'{sound}secret_variable = "IT"', "either secret_file or secret_variable"),

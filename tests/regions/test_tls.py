@@ -124,7 +124,7 @@ def test_a_write_replicates_with_every_connection_guarded(tmp_path):
         keys = {"GLOBALTABLES_TOKEN": TOKEN, "GLOBALTABLES_ENDPOINT": endpoint}
         assert run("status", **keys, GLOBALTABLES_CA_FILE=str(ours)).returncode == 0
         assert "its certificate is not trusted" in refusal("status", **keys)
-        with pytest.raises(ClusterError, match="no cluster answers"):
+        with pytest.raises(ClusterError, match="if it serves TLS, write https://"):
             Cluster(addresses["gateway"].url).status()
         serve = ("serve", "--config", config, "--region", EU, "--listen", ports.take())
         for variables, problem in (

@@ -31,10 +31,12 @@ def group(tmp_path_factory):
 
 @pytest.fixture(params=["direct", "kafka"])
 def regions(request, deploy, group):
+    """The database's own setting would have commits wait for no standby."""
     group.wait_until_whole()
     kafka = request.getfixturevalue("kafka") if request.param == "kafka" else None
     regions = deploy(kafka=kafka)
     create_databases(group.dsn, [name := f"test_{regions.config.cluster_id}"])
+    sql(group.dsn_of(group.leader()), f'ALTER DATABASE "{name}" SET synchronous_commit = local')
     regions.start(US, GLOBALTABLES_US_EAST_1_POSTGRES=database_dsn(group.dsn, name))
     regions.start(EU)
     return regions
@@ -128,6 +130,8 @@ def test_a_write_that_no_standby_has_is_neither_acknowledged_nor_published(regio
     table, leader = regions.global_table(**stream()), group.leader()
     regions.put(US, table, "safe")
     regions.wait()
+    streams, arn = regions.streams(US), regions.describe(US, table)["LatestStreamArn"]
+    shard = {"StreamArn": arn, "ShardId": regions.shards(US, arn)[0]["ShardId"]}
     on_leader, standbys = group.dsn_of(leader), [each for each in NODES if each != leader]
     for node in standbys:
         group.signal(node, signal.SIGSTOP)
@@ -141,6 +145,12 @@ def test_a_write_that_no_standby_has_is_neither_acknowledged_nor_published(regio
         assert regions.get(US, table, "unsafe")
         with refused("ServiceUnavailable", "no standby"):
             regions.records(US, table)
+        with refused("ServiceUnavailable", "no standby"):
+            streams.get_shard_iterator(**shard, ShardIteratorType="LATEST")
+        with refused("ServiceUnavailable", "no standby"):
+            regions[US].put_item(
+                TableName=table, Item=item("unsafe"), ConditionExpression="attribute_not_exists(pk)"
+            )
         # Long enough for the publisher and the feed to have found it, as they poll.
         given_up = set()
         while len(given_up) < 6:
