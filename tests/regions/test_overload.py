@@ -7,8 +7,7 @@ from globaltables.dynamodb.errors import DynamoDBError, ServiceUnavailableError,
 from globaltables.dynamodb.provisioning import Throttling
 from globaltables.regions import forwarding, overload
 from globaltables.regions.forwarding import Upstream
-from globaltables.storage import batcher, pool
-from globaltables.storage import database as database_module
+from globaltables.storage import batcher, pool, servers
 from globaltables.storage.batcher import OverloadedError
 from support import US
 from support.capacity import served
@@ -122,7 +121,7 @@ def test_the_gateway_bounds_its_waits_for_a_silent_region(monkeypatch):
 
 
 def test_a_write_that_times_out_is_stopped_in_the_database(database, monkeypatch):
-    monkeypatch.setattr(database_module, "STATEMENT_TIMEOUT_S", 2)
+    monkeypatch.setattr(servers, "STATEMENT_TIMEOUT_S", 2)
     waiting = (
         "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = $1"
     )
