@@ -40,8 +40,8 @@ def item(partition: object, sort: object, version: object = 0) -> Json:
     }
 
 
-def numbered_items(count: int, start: int = 0) -> Iterator[Json]:
-    return (item(*divmod(number, PARTITION_ITEMS)) for number in range(start, start + count))
+def numbered_items(count: int) -> Iterator[Json]:
+    return (item(*divmod(number, PARTITION_ITEMS)) for number in range(count))
 
 
 def headers(operation: str, region: str = HOME) -> dict[str, str]:
@@ -58,14 +58,13 @@ def headers(operation: str, region: str = HOME) -> dict[str, str]:
 class Client:
     """Plain HTTP, because boto3 would take longer than the server does."""
 
-    def __init__(self, endpoint: str, region: str = HOME) -> None:
+    def __init__(self, endpoint: str) -> None:
         self.endpoint = endpoint
-        self._region = region
         self._connection = http.client.HTTPConnection(urlsplit(endpoint).netloc)
 
     def __call__(self, operation: str, **request: Any) -> Json:
         body = json.dumps(request).encode()
-        self._connection.request("POST", "/", body, headers(operation, self._region))
+        self._connection.request("POST", "/", body, headers(operation))
         response = self._connection.getresponse()
         answer = json.load(response)
         if response.status != 200 or answer.get("UnprocessedItems"):

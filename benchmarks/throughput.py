@@ -25,9 +25,9 @@ _NAMES = {
 }
 
 
-def prepare(endpoint: str, table: str = TABLE) -> None:
-    create_table(endpoint, table)
-    fill(endpoint, table, numbered_items(ITEMS))
+def prepare(endpoint: str) -> None:
+    create_table(endpoint, TABLE)
+    fill(endpoint, TABLE, numbered_items(ITEMS))
 
 
 def throughput(plan: Plan) -> Iterator[Result]:

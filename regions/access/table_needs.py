@@ -72,11 +72,6 @@ def _as_given(parameter: str) -> _Resource:
     return lambda request, _: request[parameter]
 
 
-def _tagged(request: Request, store: Store) -> str:
-    arn = request["ResourceArn"]
-    return table_arn(store.region, parse_table_name(arn, store.region))
-
-
 def _stream(request: Request, store: Store) -> str:
     name, stream_ms = names.parse_stream_arn(request["StreamArn"], store.region)
     return f"{table_arn(store.region, name)}/stream/{names.stream_label(stream_ms)}"
