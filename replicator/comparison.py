@@ -14,8 +14,9 @@ from ..storage.tables import SHARD_COUNT, region_of
 from .messages import BoundariesRequest, DigestsRequest, ListingRequest, RewriteRequest
 from .peers import Peers, PeerUnavailableError
 from .reports import TableComparison, Verification
-from .survey import SurveyedTable, require_table, take_survey, wait_until_caught_up
+from .survey import SurveyedTable, require_table, take_survey
 from .tasks import gather_all
+from .waiting import wait_until_caught_up
 
 Answer = TypeVar("Answer")
 

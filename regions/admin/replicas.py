@@ -4,10 +4,12 @@ from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 
 from ...replicator import comparison, eviction, survey
+from ...replicator.cluster_status import cluster_status
 from ...replicator.messages import CatchUpRequest
 from ...replicator.peers import READ_TIMEOUT_S, Peers
 from ...replicator.reports import ClusterStatus, EvictionReport, Verification, WaitReport
 from ...replicator.tasks import ask_each
+from ...replicator.waiting import wait_until_caught_up
 from ..config import Config
 from .names import TableFilter, of_known_table, require_region
 
@@ -51,7 +53,7 @@ class ReplicaRoutes:
         """Answers once all earlier writes are in every replica, or when time runs out."""
         peers = self._peers
         report = await of_known_table(
-            peers, survey.wait_until_caught_up(peers, request.table, request.timeout_s)
+            peers, wait_until_caught_up(peers, request.table, request.timeout_s)
         )
         if report.caught_up and self._config.stale_reads_s:
             timeout_s = READ_TIMEOUT_S + 2 * self._config.stale_reads_s
@@ -75,7 +77,7 @@ class ReplicaRoutes:
 
 
 async def status_of(config: Config, peers: Peers, found: survey.Survey) -> ClusterStatus:
-    status = await survey.cluster_status(peers, found, config.cluster_id, config.transport)
+    status = await cluster_status(peers, found, config.cluster_id, config.transport)
     status = replace(
         status, throttle=config.throttling.enforced, throttle_speed=config.throttling.speed
     )
