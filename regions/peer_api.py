@@ -18,10 +18,10 @@ from ..replicator.peers import Peers
 from ..storage import digests
 from ..storage.archive.places import Archive
 from ..storage.conflicts import ConflictRecord, read_conflicts
-from ..storage.local_writes import Found, Rewrite
 from ..storage.status import RegionStatus, region_status, replica_statuses
 from ..storage.store import Store
 from ..storage.tables import State, Table, is_stranded
+from ..storage.upkeep import Found, Rewrite
 from ..streams import feed
 from .peer_archive import ArchiveHandlers
 from .peer_lab import LabHandlers

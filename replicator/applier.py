@@ -11,7 +11,7 @@ from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.values import Item
 from ..storage.batch import ItemId, StaleCatalogError, Way
 from ..storage.batcher import BatchTooLargeError
-from ..storage.mutations import ApplyRun, Arrival, RunResult
+from ..storage.peer_writes import ApplyRun, Arrival, RunResult
 from ..storage.store import Store
 from ..storage.tables import Table, region_of
 from ..storage.times import system_clock_us

@@ -6,7 +6,8 @@ from contextlib import aclosing
 import msgspec
 
 from ..storage.batcher import BatchTooLargeError
-from ..storage.mutations import FinishSnapshot, MergeSnapshotPage, Mutation
+from ..storage.mutations import Mutation
+from ..storage.peer_writes import FinishSnapshot, MergeSnapshotPage
 from ..storage.snapshots import Progress, load_progress, open_snapshot, save_progress
 from ..storage.store import Store
 from ..storage.tables import SHARD_COUNT, Table

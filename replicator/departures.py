@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ..storage.conflicts import BEFORE_ALL, ConflictRecord, WriteName, add_conflicts, read_conflicts
-from ..storage.mutations import FinishSnapshot
+from ..storage.peer_writes import FinishSnapshot
 from ..storage.stability import held_of_departed, is_behind
 from ..storage.status import ReplicaStatus, replica_statuses
 from ..storage.store import Store

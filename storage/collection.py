@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from .batch import ItemId
 from .database import Database
-from .local_writes import Collect, Found
 from .sql import statements
 from .store import Store
 from .tables import Table
+from .upkeep import Collect, Found
 from .versions import Positions
 
 MAX_TOMBSTONES_PER_STEP = 256

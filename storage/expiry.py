@@ -9,11 +9,11 @@ from ..dynamodb.limits import MAX_EXPIRY_AGE_S
 from ..dynamodb.numbers import parse_number
 from .batch import ItemId
 from .entries import EXPIRY_INDEX
-from .local_writes import Expire, Found
 from .sql import statements
 from .store import Store
 from .tables import Table
 from .tracing import STEP, start_span, traceparent_of
+from .upkeep import Expire, Found
 
 MAX_ITEMS_PER_SWEEP = 256
 MAX_ITEMS_TRACED = 25  # in a sweep; a mass expiry would flood the span store

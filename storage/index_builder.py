@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from .batch import ItemId, StaleCatalogError
 from .batcher import BatchTooLargeError
-from .local_writes import FillIndex
 from .sql import statements
 from .store import Store
 from .tables import Table
+from .upkeep import FillIndex
 from .workers import Healthy, Job, keep_each_running
 
 MAX_ITEMS_PER_STEP = 500

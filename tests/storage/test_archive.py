@@ -22,7 +22,7 @@ from globaltables.storage.archive.reading import Bookmark, pages_at
 from globaltables.storage.batch import ItemId
 from globaltables.storage.collection import trim_log
 from globaltables.storage.janitor import clean
-from globaltables.storage.mutations import ApplyRun, Arrival
+from globaltables.storage.peer_writes import ApplyRun, Arrival
 from globaltables.storage.versions import Write
 from support import EU
 from support.archive import Archiving, recovery

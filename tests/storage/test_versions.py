@@ -9,7 +9,7 @@ from globaltables.dynamodb.actions import Image
 from globaltables.dynamodb.keys import KeyAttribute, KeySchema
 from globaltables.dynamodb.tables import TableDefinition
 from globaltables.storage.batch import Batch, ItemId, Shard
-from globaltables.storage.mutations import ApplyRun, Arrival
+from globaltables.storage.peer_writes import ApplyRun, Arrival
 from globaltables.storage.tables import State, Table
 from globaltables.storage.versions import merge
 

@@ -14,10 +14,10 @@ from globaltables.dynamodb.keys import KeyAttribute, KeySchema
 from globaltables.dynamodb.tables import TableDefinition
 from globaltables.storage import stability
 from globaltables.storage.batch import Batch, ItemId, Shard
-from globaltables.storage.local_writes import Collect, Found
-from globaltables.storage.mutations import ApplyRun, Arrival, FinishSnapshot, MergeSnapshotPage
+from globaltables.storage.peer_writes import ApplyRun, Arrival, FinishSnapshot, MergeSnapshotPage
 from globaltables.storage.status import ReplicaStatus, ShardStatus
 from globaltables.storage.tables import State, Table, merge_members
+from globaltables.storage.upkeep import Collect, Found
 from globaltables.storage.versions import highest
 
 DEFINITION = TableDefinition(KeySchema(KeyAttribute("pk", "S")))
