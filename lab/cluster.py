@@ -10,7 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ..regions.settings import LOOPBACK, Transport, parse_duration, suggest
+from ..regions.settings import LOOPBACK, Transport, parse_duration
+from ..regions.suggestions import suggest
 from ..replicator.reports import (
     CapacityReport,
     ClusterStatus,

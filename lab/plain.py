@@ -8,7 +8,7 @@ from typing import Any
 
 from ..dynamodb.keys import KeySchema
 from ..dynamodb.values import Item, Value
-from ..regions.settings import nearest
+from ..regions.suggestions import nearest
 
 MAX_SHOWN_CHARACTERS = 200
 

@@ -21,8 +21,8 @@ from .settings import (
     Parsed,
     Transport,
     parse_option,
-    suggest,
 )
+from .suggestions import suggest
 from .text_files import read_toml
 
 DEFAULT_PATH = Path(__file__).with_name("default.toml")

@@ -29,7 +29,7 @@ from ..storage.archive.restores import begin_restore
 from ..storage.store import Store
 from ..storage.tables import Provenance
 from ..storage.times import microseconds_in, time_of
-from .settings import suggest
+from .suggestions import suggest
 
 MAX_CHOICES_SHOWN = 5
 MAX_CLOSING_S = 20

@@ -1,14 +1,14 @@
 """The kinds of value that a cluster is configured with, each with its check."""
 
-import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from ..dynamodb.provisioning import MAX_SPEED
 from .errors import SetupError
+from .suggestions import nearest, suggest
 
 Parsed = TypeVar("Parsed")
 Transport = Literal["direct", "kafka"]
@@ -18,7 +18,6 @@ LogLevel = Literal["debug", "info", "warning", "error"]
 LOOPBACK = "127.0.0.1"
 MAX_PORT = 65535
 MAX_REGIONS = 16
-MAX_CHOICES_SHOWN = 30
 MAX_LAG_S = 3600
 MIN_STALENESS_S = 0.01
 MAX_STALENESS_S = 10  # it keeps transactions open, and PostgreSQL ends those after 30 idle seconds
@@ -50,21 +49,6 @@ class Address(NamedTuple):
         """Where a client on this machine finds a server that listens here."""
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.host, self.host)
         return f"http://{Address(host, self.port)}"
-
-
-def nearest(word: str, choices: Iterable[str]) -> str | None:
-    by_letters = {each.lower(): each for each in choices}
-    found = difflib.get_close_matches(word.strip().lower(), by_letters, n=1)
-    return by_letters[found[0]] if found else None
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The cure for a word that is not among the choices."""
-    choices = list(choices)
-    if meant := nearest(word, choices):
-        return f"did you mean {meant}?"
-    more = ", ..." if len(choices) > MAX_CHOICES_SHOWN else ""
-    return f"use one of {', '.join(choices[:MAX_CHOICES_SHOWN])}{more}"
 
 
 def parse_option(source: str, text: str, parse: Callable[[str], Parsed]) -> Parsed:

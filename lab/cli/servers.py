@@ -19,8 +19,8 @@ from ...regions.settings import (
     parse_lifetime,
     parse_option,
     parse_transport,
-    suggest,
 )
+from ...regions.suggestions import suggest
 from .. import display
 from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from ...regions.settings import nearest
+from ...regions.suggestions import nearest
 from ..plain import shown_name
 from .target import BadLineError
 

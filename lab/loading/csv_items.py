@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from ...dynamodb.values import Value
-from ...regions.settings import suggest
+from ...regions.suggestions import suggest
 from ..plain import is_plain_number, shown_name
 from .csv_header import find_header
 from .target import BadLineError, Entry, Target

@@ -17,7 +17,7 @@ from ...dynamodb.keys import Key
 from ...dynamodb.limits import MAX_BATCH_WRITES
 from ...dynamodb.values import decode_item, encode_item
 from ...regions.errors import SetupError
-from ...regions.settings import suggest
+from ...regions.suggestions import suggest
 from ...regions.text_files import NotTextError, read_text
 from ..cluster import Cluster
 from ..connection import ClusterError, Connection

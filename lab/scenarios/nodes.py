@@ -14,7 +14,8 @@ import yaml
 
 from ...dynamodb.values import Value, type_of
 from ...regions.errors import SetupError
-from ...regions.settings import parse_duration, suggest
+from ...regions.settings import parse_duration
+from ...regions.suggestions import suggest
 from ...regions.text_files import read_text
 from ..plain import is_plain_number
 

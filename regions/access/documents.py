@@ -11,7 +11,7 @@ from typing import Any
 from ...dynamodb.shapes import operation_names
 from ...dynamodb.tables import ACCOUNT_ID, table_arn
 from ..errors import SetupError
-from ..settings import suggest
+from ..suggestions import suggest
 from ..text_files import read_text
 from . import policies
 from .policies import Condition, Pattern, Scope, Statement

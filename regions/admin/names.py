@@ -11,7 +11,7 @@ from ...replicator import survey
 from ...replicator.inquiry import BadKeyError
 from ...replicator.journeys import NoWriteError
 from ...replicator.peers import Peers
-from ..settings import suggest
+from ..suggestions import suggest
 
 Report = TypeVar("Report")
 
