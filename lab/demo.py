@@ -12,8 +12,9 @@ from typing import Any
 from ..regions.settings import Transport
 from .cluster import Cluster, WaitTimeoutError
 from .describe import conflict_lines
-from .display import console, show_columns, show_verification
+from .display import show_verification
 from .local.folder import DEFAULT_REGIONS
+from .terminal import console, show_columns
 
 TABLE = "orders"
 KEY = {"id": {"S": "order-1"}}

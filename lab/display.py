@@ -1,10 +1,7 @@
 """Reports as the terminal shows them."""
 
 import json
-from collections.abc import Iterable, Sequence
 
-import msgspec
-from rich.console import Console
 from rich.text import Text
 
 from ..replicator.reports import (
@@ -23,7 +20,6 @@ from ..replicator.reports import (
 )
 from ..storage.times import microseconds_in
 from .describe import (
-    aligned,
     arrow,
     conflict_lines,
     count,
@@ -34,33 +30,26 @@ from .describe import (
     written,
 )
 from .plain import shown_item
-
-# Names and keys are users' text, so nothing is read as markup.
-console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+from .terminal import console, show_columns, show_section, warn_of
 
 _NO_SKEW_US = 1000  # a write that follows another in the same commit is stamped a little later
-
-
-def show_columns(rows: Iterable[Sequence[str | Text]], indent: str = "") -> None:
-    for line in aligned(rows, indent):
-        console.print(line)
 
 
 def show_status(status: ClusterStatus) -> None:
     console.print(f"{title_of(status)}\n")
     up, down = Text("up", "green"), Text("down", "red")
-    _show_section(
+    show_section(
         ("REGION", "STATE", "ENDPOINT"),
         [(each.name, up if each.reachable else down, each.endpoint) for each in status.regions],
     )
     if status.tables:
         console.print()
-        _show_section(
+        show_section(
             ("TABLE", "REPLICAS"), [(each.name, _replicas(each)) for each in status.tables]
         )
     if status.links:
         console.print()
-        _show_section(
+        show_section(
             (
                 "LINK",
                 "STATE",
@@ -86,10 +75,10 @@ def show_status(status: ClusterStatus) -> None:
         )
     if status.faults:
         console.print()
-        _show_section(("FAULTS",), [(Text(fault_in_words(f), "yellow"),) for f in status.faults])
+        show_section(("FAULTS",), [(Text(fault_in_words(f), "yellow"),) for f in status.faults])
     if problems := problems_in(status):
         console.print()
-        _show_section(("PROBLEMS",), [(Text(problem, "red"),) for problem in problems])
+        show_section(("PROBLEMS",), [(Text(problem, "red"),) for problem in problems])
 
 
 def show_verification(verification: Verification) -> None:
@@ -115,7 +104,7 @@ def show_wait(report: WaitReport) -> None:
         console.print(f"  {reason}")
 
 
-def show_set(report: FaultReport) -> None:
+def show_new_faults(report: FaultReport) -> None:
     for fault in report.faults:
         console.print(fault_in_words(fault))
 
@@ -171,11 +160,11 @@ def show_history(history: History) -> None:
         told = " ".join(filter(None, (what, ", ".join(notes))))
         rows.append((event.time, event.region, Text(event.action, style), Text(told, style)))
     if rows:
-        _show_section(("TIME", "REGION", "EVENT", "WRITE"), rows)
+        show_section(("TIME", "REGION", "EVENT", "WRITE"), rows)
     else:
         console.print("The logs have no write to this item.")
     console.print()
-    _show_section(
+    show_section(
         ("REGION", "HOLDS"),
         [
             (region, shown_item(write.item if write else None, without=history.key))
@@ -188,19 +177,6 @@ def show_history(history: History) -> None:
 def show_eviction(report: EvictionReport) -> None:
     for table in report.tables:
         console.print(f"Evicted {report.region} from {table}")
-
-
-def show_json(report: object) -> None:
-    print(json.dumps(msgspec.to_builtins(report), indent=2))
-
-
-def warn_of(unreachable: list[str]) -> None:
-    if unreachable:
-        console.print(f"No answer from {', '.join(unreachable)}; there may be more.", style="red")
-
-
-def _show_section(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    show_columns([[Text(heading, "bold") for heading in headings], *rows])
 
 
 def _replicas(table: TableReport) -> str:

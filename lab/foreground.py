@@ -10,10 +10,10 @@ from ..regions.settings import parse_addresses
 from .cluster import Cluster
 from .connection import ClusterError
 from .describe import fault_in_words
-from .display import console, show_columns
 from .local.kafka import is_listening
 from .local.launch import LocalCluster, launch
 from .local.options import Options
+from .terminal import console, show_columns
 
 READY = "Ready. Ctrl-C stops it."
 

@@ -9,7 +9,7 @@ from ..replicator.reports import CapacityReport
 from ..storage.capacity.advice import ShardingAdvice
 from ..storage.capacity.report import CapacityUse, PeriodUse, ReplicaCapacity
 from .describe import count, rounded
-from .display import console, show_columns
+from .terminal import console, show_columns
 
 MAX_COLUMNS = 40
 MAX_PARTITION_ROWS = 16

@@ -12,7 +12,7 @@ from ..replicator.reports import ClusterStatus
 from .cluster import Cluster
 from .connection import ClusterError
 from .describe import aligned, fault_in_words, problems_in, rounded, title_of
-from .display import console
+from .terminal import console
 
 INTERVAL_S = 1.0
 LATE_S = 1.0

@@ -4,8 +4,8 @@ from rich.text import Text
 
 from ..replicator.reports import Delivery, SpanReport, WriteTrace
 from .describe import duration, fault_in_words, rounded
-from .display import console, show_columns, warn_of
 from .plain import shown_item
+from .terminal import console, show_columns, warn_of
 
 BAR_WIDTH = 36
 

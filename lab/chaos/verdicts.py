@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..describe import count
-from ..display import console, show_columns
+from ..terminal import console, show_columns
 from .checks import CHECKS
 from .evidence import acknowledged_writes, certain_writes
 from .history import History

@@ -8,10 +8,10 @@ import typer
 from ...regions.settings import parse_option
 from ...replicator.reports import RestoreReport
 from ...storage.archive.finding import Holdings
-from .. import display
 from ..cluster import Cluster
 from ..connection import DEFAULT_ENDPOINT
 from ..describe import count
+from ..terminal import console, show_columns
 from .common import AsJson, Endpoint, Table, TableName, answer, option, parse_moment
 
 app = typer.Typer()
@@ -78,15 +78,15 @@ def _show_holdings(found: Holdings) -> None:
         for it in found.holdings
     ]
     if rows:
-        display.show_columns([("TABLE", "CLUSTER", "REGION", "ID", "WHAT", "FROM", "TO"), *rows])
+        show_columns([("TABLE", "CLUSTER", "REGION", "ID", "WHAT", "FROM", "TO"), *rows])
     else:
-        display.console.print(f"{found.archive} holds no history and no backup.")
+        console.print(f"{found.archive} holds no history and no backup.")
     for problem in found.problems:
-        display.console.print(problem, style="yellow")
+        console.print(problem, style="yellow")
 
 
 def _show_restored(report: RestoreReport) -> None:
-    display.console.print(
+    console.print(
         f"Restored {count(report.items, 'item')} into {report.table} in {report.region}, "
         f"as they were at {report.time}."
     )

@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from ...regions.settings import parse_duration
-from .. import display
 from ..connection import ENDPOINT_VARIABLE
+from ..terminal import show_json
 
 Report = TypeVar("Report")
 
@@ -40,7 +40,7 @@ def answer(
     report: Report, as_json: bool, show: Callable[[Report], None], holds: bool = True
 ) -> None:
     if as_json:
-        display.show_json(report)
+        show_json(report)
     else:
         show(report)
     if not holds:

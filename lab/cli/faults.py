@@ -39,7 +39,7 @@ def pause(
 ) -> None:
     """Hold changes on their way from one region to another."""
     report = Cluster(endpoint).pause(origin, destination, table=table, duration=duration)
-    answer(report, json, display.show_set)
+    answer(report, json, display.show_new_faults)
 
 
 @fault.command()
@@ -52,7 +52,9 @@ def isolate(
 ) -> None:
     """Pause every link into and out of a region."""
     answer(
-        Cluster(endpoint).isolate(region, table=table, duration=duration), json, display.show_set
+        Cluster(endpoint).isolate(region, table=table, duration=duration),
+        json,
+        display.show_new_faults,
     )
 
 
@@ -70,7 +72,7 @@ def delay(
     """Make the changes on a link late."""
     cluster = Cluster(endpoint)
     report = cluster.delay(origin, destination, by, jitter=jitter, table=table, duration=duration)
-    answer(report, json, display.show_set)
+    answer(report, json, display.show_new_faults)
 
 
 @fault.command()
@@ -86,7 +88,7 @@ def duplicate(
     """Deliver a link's records twice."""
     cluster = Cluster(endpoint)
     report = cluster.duplicate(origin, destination, share=share, table=table, duration=duration)
-    answer(report, json, display.show_set)
+    answer(report, json, display.show_new_faults)
 
 
 @fault.command()
@@ -103,7 +105,7 @@ def drop(
     report = Cluster(endpoint).drop(
         origin, destination, share=share, table=table, duration=duration
     )
-    answer(report, json, display.show_set)
+    answer(report, json, display.show_new_faults)
 
 
 @fault.command()
@@ -117,7 +119,7 @@ def skew(
 ) -> None:
     """Move the clock that stamps a region's writes."""
     report = Cluster(endpoint).skew(region, by, behind=behind, duration=duration)
-    answer(report, json, display.show_set)
+    answer(report, json, display.show_new_faults)
 
 
 @fault.command()
@@ -129,7 +131,11 @@ def outage(
     json: AsJson = False,
 ) -> None:
     """Make a region answer every DynamoDB call with a 500."""
-    answer(Cluster(endpoint).outage(region, hang=hang, duration=duration), json, display.show_set)
+    answer(
+        Cluster(endpoint).outage(region, hang=hang, duration=duration),
+        json,
+        display.show_new_faults,
+    )
 
 
 @app.command()

@@ -10,11 +10,11 @@ import typer
 
 from ...regions.errors import SetupError
 from ...regions.settings import parse_option, parse_transport
-from .. import display
 from ..cluster import Cluster
 from ..connection import DEFAULT_ENDPOINT, ENDPOINT_VARIABLE
 from ..describe import count
-from .common import DOES_NOT_HOLD, AsJson, Endpoint, interrupt_on_signals, option
+from ..terminal import console, show_json
+from .common import DOES_NOT_HOLD, AsJson, Endpoint, Table, interrupt_on_signals, option
 
 MAX_REPEATS = 1000
 
@@ -87,7 +87,7 @@ def run(
             junit.write_bytes(reporting.junit_xml(reports))
     passed = all(report.passed for report in reports)
     if json:
-        display.show_json({"passed": passed, "scenarios": reports})
+        show_json({"passed": passed, "scenarios": reports})
     else:
         reporting.show_summary(reports)
     if not passed:
@@ -119,7 +119,7 @@ def _writing(results: Path) -> Iterator[None]:
 
 @app.command()
 def load(
-    table: Annotated[str, typer.Argument(metavar="TABLE")],
+    table: Table,
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="JSON, JSON Lines, CSV, or an export's folder.")
     ],
@@ -143,8 +143,8 @@ def load(
 
     report = load_file(Cluster(endpoint), table, file, region, types or (), encoding, header_line)
     if json:
-        return display.show_json(report)
-    display.console.print(f"Loaded {count(report.items, 'item')} into {table} in {report.region}.")
+        return show_json(report)
+    console.print(f"Loaded {count(report.items, 'item')} into {table} in {report.region}.")
     for note in report.notes:
-        display.console.print(note, style="yellow")
+        console.print(note, style="yellow")
     return None

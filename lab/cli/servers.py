@@ -21,7 +21,7 @@ from ...regions.settings import (
     parse_transport,
 )
 from ...regions.suggestions import suggest
-from .. import display
+from ..terminal import show_json
 from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
 
 MAX_SEED = 10**9
@@ -128,7 +128,7 @@ def chaos(
                 show_verdict(verdict)
     finally:
         if json and verdicts:  # also after Ctrl-C
-            display.show_json({"runs": verdicts})
+            show_json({"runs": verdicts})
     if any(verdict.result != "pass" for verdict in verdicts):
         raise typer.Exit(DOES_NOT_HOLD)
 

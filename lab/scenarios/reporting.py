@@ -5,7 +5,7 @@ from itertools import groupby
 from xml.etree import ElementTree
 
 from ..describe import count
-from ..display import console
+from ..terminal import console
 from .runner import ScenarioReport, StepReport
 from .stage import Scenario
 
