@@ -1,16 +1,14 @@
 """The Python client of a cluster."""
 
-import base64
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from ..regions.settings import LOOPBACK, Transport, parse_duration
+from ..regions.settings import LOOPBACK, Transport
 from ..regions.suggestions import suggest
 from ..replicator.reports import (
     CapacityReport,
@@ -27,16 +25,19 @@ from ..replicator.reports import (
     WriteTrace,
 )
 from ..storage.archive.finding import Holdings
+from .arguments import (
+    Duration,
+    KeyDefinition,
+    KeyPart,
+    duration_text,
+    key_text,
+    moment_text,
+    seconds_in,
+    table_request,
+)
 from .clients import boto3_client, boto3_resource
 from .connection import REPLY_TIMEOUT_S, ClusterError, Connection
 from .restoring import follow_restore
-
-Duration = float | str | timedelta
-"""Seconds, or text such as "800ms"."""
-
-KeyPart = str | int | Decimal | bytes
-KeyDefinition = str | tuple[str, Literal["S", "N", "B"]]
-"""The name of a string attribute, or a name and a type."""
 
 _Path = str | os.PathLike[str]
 
@@ -104,7 +105,7 @@ class Cluster:
 
         folder = None if data_dir is None else Path(data_dir)
         servers = (regions, host, port, folder, transport, postgres, kafka)
-        realism = (_as_text(lag), _as_text(stale_reads), throttle, throttle_speed)
+        realism = (duration_text(lag), duration_text(stale_reads), throttle, throttle_speed)
         place = None if archive is None else os.fspath(archive)
         access = (None if principals is None else Path(principals), insecure)
         with launch(Options(*servers, *realism, place, s3_endpoint, *access)) as local:
@@ -166,7 +167,7 @@ class Cluster:
 
     def wait(self, table: str | None = None, timeout: Duration = 30) -> None:
         """Returns once all earlier writes are in every replica, or raises WaitTimeoutError."""
-        timeout_s = _seconds("timeout", timeout)
+        timeout_s = seconds_in("timeout", timeout)
         patience_s = max(0, timeout_s) + REPLY_TIMEOUT_S
         report = self._admin.post("wait", WaitReport, patience_s, table=table, timeout_s=timeout_s)
         if not report.caught_up:
@@ -196,7 +197,7 @@ class Cluster:
         on_progress: Callable[[RestoreReport], None] = lambda _: None,
     ) -> RestoreReport:
         """Rebuilds a table from the archive alone, and returns once it is active."""
-        wanted = {"target": target, "time": _moment_text("time", time), "source": source}
+        wanted = {"target": target, "time": moment_text("time", time), "source": source}
         wanted |= {"table": table, "region": region}
         begun = self._admin.post("restore", RestoreReport, REPLY_TIMEOUT_S, **wanted)
         return follow_restore(self._admin, begun, on_progress)
@@ -269,7 +270,7 @@ class Cluster:
     ) -> ActiveFault:
         """Each change arrives `by` after its commit, and up to `jitter` later still."""
         link = {"origin": origin, "destination": destination, "table": table}
-        amounts = {"delay_s": _seconds("delay", by), "jitter_s": _seconds("jitter", jitter)}
+        amounts = {"delay_s": seconds_in("delay", by), "jitter_s": seconds_in("jitter", jitter)}
         return self._set("delay", duration, **link, **amounts)
 
     def duplicate(
@@ -302,7 +303,7 @@ class Cluster:
         self, region: str, by: Duration, *, behind: bool = False, duration: Duration | None = None
     ) -> ActiveFault:
         """Moves the clock that stamps the region's writes."""
-        skew_s = _seconds("skew", by)
+        skew_s = seconds_in("skew", by)
         return self._set("skew", duration, region=region, skew_s=-skew_s if behind else skew_s)
 
     def outage(
@@ -339,10 +340,10 @@ class Cluster:
         """The lost writes, oldest first: all of them, or with `limit` one page."""
         query = {
             "table": table,
-            "partition_key": _key_text(partition_key),
-            "sort_key": _key_text(sort_key),
-            "since": _moment_text("since", since),
-            "until": _moment_text("until", until),
+            "partition_key": key_text(partition_key),
+            "sort_key": key_text(sort_key),
+            "since": moment_text("since", since),
+            "until": moment_text("until", until),
             "limit": limit,
         }
         pages = [self._admin.get("conflicts", ConflictPage, **query, after=after)]
@@ -360,7 +361,7 @@ class Cluster:
         limit: int = 100,
     ) -> History:
         """The latest events in one item's life, in all regions."""
-        key = {"partition_key": _key_text(partition_key), "sort_key": _key_text(sort_key)}
+        key = {"partition_key": key_text(partition_key), "sort_key": key_text(sort_key)}
         return self._admin.get("history", History, table=table, **key, limit=limit)
 
     def trace(
@@ -372,7 +373,7 @@ class Cluster:
         region: str | None = None,
     ) -> WriteTrace:
         """Where the item's latest write is, and its spans. With `region`, the latest made there."""
-        key = {"partition_key": _key_text(partition_key), "sort_key": _key_text(sort_key)}
+        key = {"partition_key": key_text(partition_key), "sort_key": key_text(sort_key)}
         return self._admin.get("trace", WriteTrace, table=table, **key, region=region)
 
     def assert_converged(self, table: str | None = None, timeout: Duration = 30) -> None:
@@ -380,7 +381,7 @@ class Cluster:
         __tracebackhide__ = True
         from .assertions import why_not_converged
 
-        if reason := why_not_converged(self, table, _seconds("timeout", timeout)):
+        if reason := why_not_converged(self, table, seconds_in("timeout", timeout)):
             raise AssertionError(reason)
 
     def assert_no_lost_writes(self, table: str | None = None, timeout: Duration = 30) -> None:
@@ -388,11 +389,11 @@ class Cluster:
         __tracebackhide__ = True
         from .assertions import why_writes_are_lost
 
-        if reason := why_writes_are_lost(self, table, _seconds("timeout", timeout)):
+        if reason := why_writes_are_lost(self, table, seconds_in("timeout", timeout)):
             raise AssertionError(reason)
 
     def _set(self, kind: str, duration: Duration | None, **fields: Any) -> ActiveFault:
-        duration_s = None if duration is None else _seconds("duration", duration)
+        duration_s = None if duration is None else seconds_in("duration", duration)
         fault = self._admin.post(f"faults/{kind}", ActiveFault, **fields, duration_s=duration_s)
         vars(fault).update(admin=self._admin)
         return fault
@@ -404,48 +405,3 @@ class Cluster:
             if name not in self.regions:
                 raise ClusterError(f"there is no region {name!r}; {suggest(name, self.regions)}")
         return regions or self.regions
-
-
-def table_request(
-    name: str, partition_key: KeyDefinition, sort_key: KeyDefinition | None = None
-) -> dict[str, Any]:
-    given = (partition_key,) if sort_key is None else (partition_key, sort_key)
-    keys = [(each, "S") if isinstance(each, str) else each for each in given]
-    return {
-        "TableName": name,
-        "KeySchema": [
-            {"AttributeName": key, "KeyType": role}
-            for (key, _), role in zip(keys, ("HASH", "RANGE"), strict=False)
-        ],
-        "AttributeDefinitions": [
-            {"AttributeName": key, "AttributeType": kind} for key, kind in keys
-        ],
-        "BillingMode": "PAY_PER_REQUEST",
-    }
-
-
-def _seconds(name: str, duration: Duration) -> float:
-    if isinstance(duration, timedelta):
-        return duration.total_seconds()
-    try:
-        return parse_duration(duration) if isinstance(duration, str) else duration
-    except ValueError as cure:
-        raise ClusterError(f"the {name} cannot be {duration!r}; {cure}") from None
-
-
-def _as_text(duration: Duration | None) -> str | None:
-    if duration is None or isinstance(duration, str):
-        return duration
-    return f"{_seconds('', duration):f}s"
-
-
-def _moment_text(name: str, moment: datetime | None) -> str | None:
-    if moment is not None and not (isinstance(moment, datetime) and moment.tzinfo):
-        raise ClusterError(f"{name} must be a datetime with a zone, such as datetime.now(UTC)")
-    return moment and moment.astimezone(UTC).isoformat()
-
-
-def _key_text(part: KeyPart | None) -> str | None:
-    if isinstance(part, bytes):
-        return base64.b64encode(part).decode()
-    return None if part is None else str(part)

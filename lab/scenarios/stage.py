@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 from ...dynamodb.keys import KeySchema
 from ...dynamodb.values import Item
+from ..arguments import table_request
 from ..borrowing import delete_tables, heal_all
 from ..clients import NO_RETRIES
-from ..cluster import Cluster, table_request
+from ..cluster import Cluster
 from ..plain import for_boto3
 
 CALL_TIMEOUT_S = 30
