@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ..storage.batch import LinkPausedError, Way
-from ..storage.status import RegionStatus, replica_statuses
+from ..storage.status import replica_statuses
 from ..storage.store import Store
 from ..storage.tables import Table
 from ..storage.workers import Healthy, keep_running
@@ -19,7 +19,7 @@ from ..streams.feed import Cursor
 from ..streams.records import Record, stamp_received
 from .applier import Applier, Rest, Source
 from .backfill import copy_shard
-from .messages import RangeRequest, StatusRequest
+from .messages import RangeRequest
 from .peers import Peer, PeerError
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
@@ -154,7 +154,7 @@ class Gaps:
         return (await self._applier.apply({source: records}, "feed")).get(source)
 
     async def _trimmed(self, table: Table, source: Source) -> int:
-        theirs = await self._peer.call("status", StatusRequest(table.name), RegionStatus)
+        theirs = await self._peer.status(table.name)
         found = (each for each in theirs.replicas if each.replica == source.replica)
         return max((each.shards[source.shard].trimmed for each in found), default=0)
 

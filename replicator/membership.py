@@ -21,7 +21,7 @@ from ..dynamodb.scaling import require_scaled_writes, with_reads_copied
 from ..dynamodb.tables import TableDefinition
 from ..storage.catalog import with_members, with_stream
 from ..storage.settings import Settings
-from ..storage.status import RegionStatus, ReplicaStatus
+from ..storage.status import ReplicaStatus
 from ..storage.store import Store
 from ..storage.tables import (
     Members,
@@ -32,7 +32,7 @@ from ..storage.tables import (
     peers_in,
     region_of,
 )
-from .messages import Invitation, MembersReply, MembersRequest, StatusRequest
+from .messages import Invitation, MembersReply, MembersRequest
 from .peers import PeerError, PeerRefusedError, Peers
 from .tasks import ask_each
 
@@ -59,7 +59,7 @@ class Membership:
             )
         require_scaled_writes(table.definition)
         confirm = self._store.quorum.before_reading()
-        if any(region_of(replica) == region for replica in table.peers):
+        if region in table.peer_regions:
             raise _already_exists(table, region)
         if self._prepared_for(region, table) != table:
             table = await self._catalog.configure(table, partial(self._prepared_for, region))
@@ -227,7 +227,7 @@ class Membership:
             raise next(iter(errors.values()))
 
     async def _require_release(self, region: str, name: str, schema: int, feature: str) -> None:
-        status = await self._peers[region].call("status", StatusRequest(name), RegionStatus)
+        status = await self._peers[region].status(name)
         if status.schema_version < schema:
             raise ValidationError(f"{region} runs a release that lacks {feature}; upgrade it first")
 

@@ -69,8 +69,10 @@ class Peer:
             **({"authorization": f"Bearer {token}"} if token else {}),
         }
 
-    async def status(self, timeout_s: float = READ_TIMEOUT_S) -> RegionStatus:
-        return await self.call("status", StatusRequest(), RegionStatus, timeout_s)
+    async def status(
+        self, table_name: str | None = None, *, timeout_s: float = READ_TIMEOUT_S
+    ) -> RegionStatus:
+        return await self.call("status", StatusRequest(table_name), RegionStatus, timeout_s)
 
     async def call(
         self, route: str, request: Struct, answer: type[Answer], timeout_s: float = READ_TIMEOUT_S

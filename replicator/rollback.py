@@ -9,7 +9,7 @@ import logging
 from ..storage import log
 from ..storage.status import RegionStatus, ReplicaStatus, replica_statuses
 from ..storage.store import Store
-from ..storage.tables import State, Table, region_of
+from ..storage.tables import State, Table
 from .peers import Peers
 from .tasks import ask_each
 
@@ -20,9 +20,12 @@ _logger = logging.getLogger(__name__)
 
 async def check_with_all_peers(store: Store, peers: Peers) -> None:
     """Before the first write. A peer that is silent now is asked again by the audit."""
-    regions = {region_of(peer) for table in store.catalog.tables() for peer in table.peers}
+    regions = {region for table in store.catalog.tables() for region in table.peer_regions}
     statuses, _ = await ask_each(
-        {region: peers[region].status(FIRST_CHECK_TIMEOUT_S) for region in regions & peers.keys()}
+        {
+            region: peers[region].status(timeout_s=FIRST_CHECK_TIMEOUT_S)
+            for region in regions & peers.keys()
+        }
     )
     for status in statuses.values():
         await check_for_rollback(store, status)

@@ -6,13 +6,12 @@ They come from the origin's feed, because the transport may be stuck behind any 
 from collections import deque
 
 from ..dynamodb.values import decode_item
-from ..storage.status import RegionStatus
 from ..storage.store import Store
 from ..storage.times import time_of
 from ..streams.records import Record
 from .applier import Applier, Source
 from .gaps import does_not_follow, fetch_range
-from .messages import StatusRequest, StepRequest
+from .messages import StepRequest
 from .peers import Peer
 from .positions import checkpoints, shared_replicas
 from .reports import SteppedChange, StepReport
@@ -75,7 +74,7 @@ async def _backlogs(store: Store, peer: Peer, table_name: str | None) -> list[_B
         )
     await store.catalog.refresh()
     applied = await checkpoints(store, shared_replicas(store, peer.region))
-    theirs = await peer.call("status", StatusRequest(table_name), RegionStatus)
+    theirs = await peer.status(table_name)
     return [
         _Backlog(source, applied[source], shard.head)
         for status in theirs.replicas

@@ -6,7 +6,6 @@ from itertools import permutations
 
 from ..storage.status import RegionStatus, ReplicaStatus
 from ..storage.tables import ROLLED_BACK, Members, State, is_stranded, merge_members, region_of
-from .messages import StatusRequest
 from .peers import PeerError, Peers, PeerUnavailableError
 from .tasks import ask_each
 
@@ -59,12 +58,8 @@ class Survey:
 
 
 async def take_survey(peers: Peers, table_name: str | None) -> Survey:
-    request = StatusRequest(table_name)
     regions, errors = await ask_each(
-        {
-            name: peer.call("status", request, RegionStatus, STATUS_TIMEOUT_S)
-            for name, peer in peers.items()
-        }
+        {name: peer.status(table_name, timeout_s=STATUS_TIMEOUT_S) for name, peer in peers.items()}
     )
     tables: dict[str, SurveyedTable] = {}
     for region in regions.values():

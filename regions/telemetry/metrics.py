@@ -87,7 +87,11 @@ async def measure_region(store: Store, peers: Peers) -> list[Point]:
     own = await region_status(store.database, await store.faults.current(), None)
     await store.catalog.refresh()
     answers, _ = await ask_each(
-        {name: peer.status(PEER_TIMEOUT_S) for name, peer in peers.items() if name != store.region}
+        {
+            name: peer.status(timeout_s=PEER_TIMEOUT_S)
+            for name, peer in peers.items()
+            if name != store.region
+        }
     )
     for theirs in answers.values():
         await save_receipts(store, theirs)
