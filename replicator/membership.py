@@ -41,6 +41,9 @@ MAX_SETTLE_WAIT_S = 2.0
 NO_SUCH_REPLICA = 404
 NAME_TAKEN = 409
 
+# The schema version that a peer needs for each feature.
+_SETTINGS_RELEASE = 2, "this table's settings"
+_DISASSOCIATION_RELEASE = 3, "disassociation"
 _CAPACITY_RELEASE = 7, "throttling and auto scaling"
 
 
@@ -70,7 +73,7 @@ class Membership:
         try:
             # The first release would drop, in silence, the settings that it does not know.
             if definition != TableDefinition(definition.keys, stream_view=definition.stream_view):
-                await self._require_release(region, table.name, 2, "this table's settings")
+                await self._require_release(region, table.name, *_SETTINGS_RELEASE)
             if definition.scaling or definition.scaled_units or definition.throttling:
                 await self._require_release(region, table.name, *_CAPACITY_RELEASE)
             await confirm()
@@ -156,7 +159,7 @@ class Membership:
         begin(table)  # its refusals come before any about a peer
         try:
             for peer in table.peers:  # an older one would pull the table back in, as a leaver
-                await self._require_release(region_of(peer), table.name, 3, "disassociation")
+                await self._require_release(region_of(peer), table.name, *_DISASSOCIATION_RELEASE)
         except PeerError as error:
             raise ServiceUnavailableError(f"The replica was not disassociated: {error}") from None
         return await self._catalog.change(table, begin)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from ..storage.status import REPLICATOR_LOCK
 from ..storage.store import Store
 from ..storage.workers import Healthy, Job, keep_running
 from ..streams.kafka import Topic
@@ -55,4 +56,4 @@ async def replicate(
         jobs.append(Job("tombstones", Collector(store, audits, audit_interval_s).run))
         await gather_all(keep_running(store.database, *job) for job in jobs)
 
-    await store.database.run_alone("replicator", run_jobs)
+    await store.database.run_alone(REPLICATOR_LOCK, run_jobs)

@@ -15,10 +15,11 @@ from .times import system_clock_us
 from .versions import Positions
 
 HOUSEKEEPING_LOCK = "housekeeping"
+REPLICATOR_LOCK = "replicator"
 
 _SQL = statements("status")
 # Housekeeping stands for its role, because on the direct transport nothing else of it runs.
-_ROLE_OF_LOCK = {HOUSEKEEPING_LOCK: "publisher", "replicator": "replicator"}
+_ROLE_OF_LOCK = {HOUSEKEEPING_LOCK: "publisher", REPLICATOR_LOCK: "replicator"}
 
 
 class ShardStatus(Struct, frozen=True):
