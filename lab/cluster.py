@@ -103,12 +103,24 @@ class Cluster:
         from .local.launch import launch
         from .local.options import Options
 
-        folder = None if data_dir is None else Path(data_dir)
-        servers = (regions, host, port, folder, transport, postgres, kafka)
-        realism = (duration_text(lag), duration_text(stale_reads), throttle, throttle_speed)
-        place = None if archive is None else os.fspath(archive)
-        access = (None if principals is None else Path(principals), insecure)
-        with launch(Options(*servers, *realism, place, s3_endpoint, *access)) as local:
+        options = Options(
+            regions=regions,
+            host=host,
+            port=port,
+            data_dir=None if data_dir is None else Path(data_dir),
+            transport=transport,
+            postgres=postgres,
+            kafka=kafka,
+            lag=duration_text(lag),
+            stale_reads=duration_text(stale_reads),
+            throttle=throttle,
+            throttle_speed=throttle_speed,
+            archive=None if archive is None else os.fspath(archive),
+            s3_endpoint=s3_endpoint,
+            principals=None if principals is None else Path(principals),
+            insecure=insecure,
+        )
+        with launch(options) as local:
             yield cls(local.endpoint, token=local.token)
 
     @cached_property

@@ -57,7 +57,7 @@ class RegionConfig:
     kafka_access: KafkaAccess
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Config:
     path: Path
     cluster_id: str
@@ -126,12 +126,12 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
     )
     retention.refuse_the_rest()
     archive = top.section("archive")
-    intervals_s = (
-        archive.get("interval", settings.parse_lifetime) or DEFAULT_INTERVAL_S,
-        archive.get("snapshot_interval", settings.parse_lifetime) or DEFAULT_SNAPSHOT_INTERVAL_S,
+    archive_interval_s = archive.get("interval", settings.parse_lifetime) or DEFAULT_INTERVAL_S
+    snapshot_interval_s = (
+        archive.get("snapshot_interval", settings.parse_lifetime) or DEFAULT_SNAPSHOT_INTERVAL_S
     )
     archive.refuse_the_rest()
-    access_files = top.file("token_file"), top.file("principals"), top.file("ca_file")
+    token_file, principals, ca_file = map(top.file, ("token_file", "principals", "ca_file"))
     tls = top.section("tls")
     certificate, key = tls.file("certificate"), tls.file("key")
     tls.refuse_the_rest()
@@ -153,10 +153,29 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         if name.startswith(VARIABLE_PREFIX) and name not in variables:
             _logger.warning("%s is not a setting; %s", name, suggest(name, sorted(variables)))
     return Config(
-        *(path, cluster_id, transport, gateway_listen, regions),
-        *(lifetime_s, log_s, conflicts_s, lag_s, stale_reads_s),
-        *(max_stall_s, allowed_hosts, jaeger_url, log_format, log_level, throttling),
-        *(*intervals_s, *access_files, certificate, key),
+        path=path,
+        cluster_id=cluster_id,
+        transport=transport,
+        gateway_listen=gateway_listen,
+        regions=regions,
+        shard_lifetime_s=lifetime_s,
+        log_retention_s=log_s,
+        conflict_retention_s=conflicts_s,
+        lag_s=lag_s,
+        stale_reads_s=stale_reads_s,
+        max_stall_s=max_stall_s,
+        allowed_hosts=allowed_hosts,
+        jaeger_url=jaeger_url,
+        log_format=log_format,
+        log_level=log_level,
+        throttling=throttling,
+        archive_interval_s=archive_interval_s,
+        snapshot_interval_s=snapshot_interval_s,
+        token_file=token_file,
+        principals=principals,
+        ca_file=ca_file,
+        certificate=certificate,
+        certificate_key=key,
     )
 
 

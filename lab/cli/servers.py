@@ -84,9 +84,24 @@ def up(
 
         start_logging("up", "text")
         names = None if regions is None else [name.strip() for name in regions.split(",")]
-        servers = (names, host, port, data_dir, transport, postgres, kafka)
-        realism = (lag, stale_reads, throttle, throttle_speed)
-        run_in_foreground(Options(*servers, *realism, archive, s3_endpoint, principals, insecure))
+        options = Options(
+            regions=names,
+            host=host,
+            port=port,
+            data_dir=data_dir,
+            transport=transport,
+            postgres=postgres,
+            kafka=kafka,
+            lag=lag,
+            stale_reads=stale_reads,
+            throttle=throttle,
+            throttle_speed=throttle_speed,
+            archive=archive,
+            s3_endpoint=s3_endpoint,
+            principals=principals,
+            insecure=insecure,
+        )
+        run_in_foreground(options)
 
 
 @app.command()
