@@ -23,8 +23,8 @@ from ..storage.store import Store
 from ..storage.tables import State, Table, is_stranded
 from ..storage.upkeep import Found, Rewrite
 from ..streams import feed
+from .peer_admin import AdminHandlers
 from .peer_archive import ArchiveHandlers
-from .peer_lab import LabHandlers
 from .routes import JsonRoute, LineStream
 from .telemetry.metrics import Point, measure_region
 
@@ -57,7 +57,7 @@ class PeerApi:
             "rewrite": self._rewrite,
             "conflicts": self._conflicts,
             "hand-over": self._hand_over,
-            **LabHandlers(self._store, self._peers).by_route(),
+            **AdminHandlers(self._store, self._peers).by_route(),
             **ArchiveHandlers(self._store, self._archive).by_route(),
         }
         routes = (JsonRoute("POST", f"/_peer/v1/{name}", it) for name, it in handlers.items())

@@ -17,7 +17,7 @@ from .manifests import Shelf, as_lines, packed
 from .objects import BadFileError, Objects
 from .places import Archive
 from .reading import Bookmark, Row, pages_at
-from .stepping import in_thread
+from .threads import in_thread
 
 
 class ExportProgress(Struct, frozen=True):

@@ -20,7 +20,7 @@ from .manifests import FULL_FILE_BYTES, FULL_FILE_LINES
 from .objects import BadFileError, Objects
 from .places import Archive
 from .reading import Row
-from .stepping import in_thread
+from .threads import in_thread
 
 MAX_FILES = 50_000
 

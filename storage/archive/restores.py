@@ -12,7 +12,7 @@ from .jobs import Job, RestoreOrder
 from .manifests import Shelf
 from .places import Archive
 from .reading import Bookmark, pages_at
-from .stepping import in_thread
+from .threads import in_thread
 
 
 async def begin_restore(

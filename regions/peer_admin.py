@@ -1,4 +1,4 @@
-"""The peer routes behind the admin API's faults and inquiries, and behind the console."""
+"""The peer routes behind the admin API's faults, inquiries and capacity, and behind the console."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -26,7 +26,7 @@ from ..storage.store import Store
 from ..storage.tables import Table
 
 
-class LabHandlers:
+class AdminHandlers:
     def __init__(self, store: Store, peers: Peers) -> None:
         self._store = store
         self._peers = peers
