@@ -9,7 +9,7 @@ from .status import RegionStatus
 from .store import Store
 from .tables import State, peers_in
 
-_SQL = statements("status")
+_SQL = statements("receipts")
 
 
 class Receipt(NamedTuple):

@@ -17,7 +17,7 @@ MAX_PAGE_ITEMS = 500
 MAX_PAGE_BYTES = 2 * 1024 * 1024
 MAX_WAIT_FOR_READER_S = 300
 
-_SQL = statements("reads")
+_SQL = statements("snapshots")
 
 
 class Snapshot(NamedTuple):

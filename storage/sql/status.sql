@@ -36,19 +36,6 @@ SELECT local_id, origin, counter, sum(total)::bigint FROM link_counters GROUP BY
 INSERT INTO link_counters VALUES (0, 0, $1, 'undecodable', 1)
 ON CONFLICT (local_id, shard, origin, counter) DO UPDATE SET total = link_counters.total + 1;
 
--- name: save_receipts
--- Only those that have changed, so that an idle region writes nothing. The array is sorted.
-INSERT INTO receipts SELECT * FROM unnest($1::receipts[]) AS heard
-WHERE (is_joining, checkpoints::text) IS DISTINCT FROM (
-    SELECT (is_joining, checkpoints::text) FROM receipts
-    WHERE (local_id, receiver) = (heard.local_id, heard.receiver)
-)
-ON CONFLICT (local_id, receiver) DO UPDATE
-SET is_joining = excluded.is_joining, checkpoints = excluded.checkpoints;
-
--- name: receipts
-SELECT replica, receiver, is_joining, checkpoints FROM receipts JOIN tables USING (local_id);
-
 -- name: problems
 SELECT worker, message FROM problems WHERE reported_at > now() - interval '10 seconds' ORDER BY worker;
 
