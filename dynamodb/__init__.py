@@ -1,1 +1,1 @@
-"""DynamoDB's protocol, with no I/O: values, keys, request shapes and errors."""
+"""DynamoDB's protocol, with no I/O: values, keys, expressions, PartiQL, shapes and errors."""

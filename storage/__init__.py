@@ -1,1 +1,1 @@
-"""One region's data on PostgreSQL: catalog, items, versions and the change log."""
+"""One region's data: catalog, items, versions, indexes, change log, capacity and the archive."""

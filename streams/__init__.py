@@ -1,1 +1,1 @@
-"""The change log made readable: as Kafka records, and as an HTTP feed."""
+"""The change log made readable: as Kafka records, as an HTTP feed, and as DynamoDB Streams."""

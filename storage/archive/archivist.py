@@ -69,9 +69,8 @@ class Archivist:
 
     async def _watch(self, healthy: Healthy) -> None:
         """So that an archive is seen to be out of reach before there is anything to put in it."""
-        name = (
-            f"{self._store.cluster_id}/{self._store.region}/@reachable"  # no table can be called so
-        )
+        # No table can have this name.
+        name = f"{self._store.cluster_id}/{self._store.region}/@reachable"
         while await self._jobs.needing_work():
             await asyncio.to_thread(lambda: self._archive.objects.put(name, b""))
             healthy()
