@@ -7,9 +7,7 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
-from .describe import (
-    aligned,
-)
+from .describe import aligned
 
 # Names and keys are users' text, so nothing is read as markup.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

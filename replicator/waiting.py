@@ -10,15 +10,8 @@ from ..storage.stability import is_level
 from ..storage.status import ReplicaStatus
 from ..storage.tables import State, region_of
 from .peers import PeerError, Peers
-from .reports import (
-    WaitReport,
-)
-from .survey import (
-    Survey,
-    problems_of,
-    require_table,
-    take_survey,
-)
+from .reports import WaitReport
+from .survey import Survey, problems_of, require_table, take_survey
 
 FIRST_POLL_S = 0.005
 MAX_POLL_S = 0.1

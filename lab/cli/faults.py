@@ -51,11 +51,8 @@ def isolate(
     json: AsJson = False,
 ) -> None:
     """Pause every link into and out of a region."""
-    answer(
-        Cluster(endpoint).isolate(region, table=table, duration=duration),
-        json,
-        display.show_new_faults,
-    )
+    report = Cluster(endpoint).isolate(region, table=table, duration=duration)
+    answer(report, json, display.show_new_faults)
 
 
 @fault.command()
@@ -131,11 +128,8 @@ def outage(
     json: AsJson = False,
 ) -> None:
     """Make a region answer every DynamoDB call with a 500."""
-    answer(
-        Cluster(endpoint).outage(region, hang=hang, duration=duration),
-        json,
-        display.show_new_faults,
-    )
+    report = Cluster(endpoint).outage(region, hang=hang, duration=duration)
+    answer(report, json, display.show_new_faults)
 
 
 @app.command()
