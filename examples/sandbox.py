@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 # pyright cannot follow the import hook of an editable install.
 from globaltables.lab import (  # pyright: ignore[reportMissingImports]
     Cluster,
@@ -50,6 +52,11 @@ def _require_room(cluster: Cluster, regions: Sequence[str], names: Sequence[str]
         )
     if any(fault.table in (None, *names) for fault in status.faults):
         raise ClusterError("the cluster has faults that would reach this demo; heal them first")
+    for region in regions:  # a region's own port could make all replicas, but not delete them
+        try:
+            cluster.client(region, retries={"total_max_attempts": 1}).describe_limits()
+        except ClientError as error:
+            raise ClusterError(f"{cluster.endpoint} does not serve {region}: {error}") from None
 
 
 def _delete(cluster: Cluster, name: str) -> None:

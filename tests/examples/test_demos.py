@@ -1,4 +1,5 @@
 import ast
+import json
 import sys
 
 import pytest
@@ -74,6 +75,15 @@ def test_a_demo_refuses_a_cluster_that_does_not_suit(direct, sandbox, capsys, re
     with pytest.raises(SystemExit, match="2"), sandbox(regions, table_request("demo")):
         pass
     assert capsys.readouterr().err == f"error: {reason}\n"
+
+
+def test_a_demo_refuses_the_port_of_one_region(direct, sandbox, monkeypatch, capsys):
+    listing = json.loads(direct.config_file.with_name("cluster.json").read_text())
+    monkeypatch.setenv("GLOBALTABLES_ENDPOINT", listing["regions"][US]["endpoint"])
+    with pytest.raises(SystemExit, match="2"), sandbox([US, EU], table_request("demo")):
+        pass
+    assert f"does not serve {EU}" in capsys.readouterr().err
+    assert table_names(direct.cluster) == []
 
 
 @pytest.mark.parametrize("name", NAMES)
