@@ -9,12 +9,12 @@ from http import HTTPStatus
 from typing import Any, cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
 from ..dynamodb.errors import DynamoDBError
 from ..dynamodb.limits import MAX_REQUEST_BYTES
 from .overload import TooManyCallsError
+from .upgrade_offers import DecliningUpgrades
 from .wire import Answer, Headers, Reply, error_reply, header_lines
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -163,7 +163,7 @@ class PlainCalls(asyncio.Protocol):
     def _hand_over(self) -> None:
         self.connection_lost(None)
         self._read_on()
-        successor = HttpToolsProtocol(**self._uvicorn_arguments)
+        successor = DecliningUpgrades(**self._uvicorn_arguments)
         self._transport.set_protocol(successor)
         successor.connection_made(self._transport)
         successor.data_received(bytes(self._received))

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from .errors import SetupError
 from .plain_calls import PlainCalls
 from .settings import Address
+from .upgrade_offers import DecliningUpgrades
 from .wire import Answer, dynamodb_app
 
 KEEP_ALIVE_S = 75  # longer than clients keep a connection, so that they are the ones to close it
@@ -78,7 +79,7 @@ async def serving(
     tls: SSLContext | None = None,
 ) -> AsyncIterator[None]:
     """`answer` takes the DynamoDB calls. On the way out, requests get a moment to finish."""
-    protocol: Any = partial(PlainCalls, answer) if answer else "httptools"
+    protocol: Any = partial(PlainCalls, answer) if answer else DecliningUpgrades
     server = _Server(
         uvicorn.Config(
             dynamodb_app(answer, others) if answer else others,

@@ -77,6 +77,29 @@ def test_a_client_that_asks_before_it_sends_its_body_is_told_to(connection):
     assert connection.reply() == (200, {"TableNames": []})
 
 
+@pytest.mark.parametrize("piece_bytes", [1, 100_000])
+@pytest.mark.parametrize("protocol", ["h2c", "websocket"])
+def test_an_offer_to_upgrade_is_declined_and_the_body_is_kept(connection, protocol, piece_bytes):
+    offer = ("Connection: Upgrade, HTTP2-Settings", f"Upgrade: {protocol}", "HTTP2-Settings: AA")
+    body = '{"table": "absent"}'
+    admin = ("POST /_admin/v1/wait HTTP/1.1", "Host: 127.0.0.1", "Content-Type: application/json")
+    wait = "\r\n".join([*admin, *offer, f"Content-Length: {len(body)}", "", body]).encode()
+    chunked = head("ListTables", "Transfer-Encoding: chunked", *offer) + b"2\r\n{}\r\n0\r\n\r\n"
+    sent = call("ListTables", *offer) + wait + chunked + call("ListTables")
+    for start in range(0, len(sent), piece_bytes):
+        connection.send(sent[start : start + piece_bytes])
+    first, (status, refusal), third, fourth = (connection.reply() for _ in range(4))
+    assert first == third == fourth == (200, {"TableNames": []})
+    assert status == 404
+    assert "absent" in refusal["error"]
+
+
+def test_a_request_for_a_tunnel_is_refused(connection):
+    offer = b"Connection: Upgrade\r\nUpgrade: h2c\r\n"
+    connection.send(b"CONNECT /_health HTTP/1.1\r\nHost: 127.0.0.1\r\n%b\r\n" % offer)
+    assert connection.reply()[0] == 405
+
+
 def test_an_error_leaves_the_connection_usable_until_the_client_ends_it(connection):
     connection.send(call("DescribeTable", TableName="absent"))
     assert connection.reply()[1]["__type"].endswith("#ResourceNotFoundException")
