@@ -100,6 +100,16 @@ class ObjectNotFoundError(DynamoDBError):
     message_field = "Message"
 
 
+class TargetNotFoundError(DynamoDBError):
+    code = "ResourceNotFoundException"
+    message_field = "Message"
+
+
+class TooManyTagsError(DynamoDBError):
+    code = "TooManyTagsException"
+    message_field = "Message"
+
+
 class InvalidNextTokenError(DynamoDBError):
     code = "InvalidNextTokenException"
     message_field = "Message"

@@ -42,6 +42,7 @@ class Scaling(Struct, frozen=True):
     created_at_s: float
     suspended: dict[str, bool] = {}  # AWS's `SuspendedState`
     policy: Policy | None = None
+    tags: dict[str, dict[str, str]] = {}  # by region, as replicas share a target for writes
 
 
 class Throttling(Struct, frozen=True):

@@ -26,6 +26,8 @@ _Resource = Callable[[Request, Store], str]
 def table_needs(service: Service, operation: str, request: Request, store: Store) -> Iterator[Need]:
     if service == "application-autoscaling":
         yield Need(f"{service}:{operation}", "*", {})
+        if operation == "RegisterScalableTarget" and request.get("Tags"):
+            yield Need(f"{service}:TagResource", "*", {})
         return
     resource = RESOURCES[operation](request, store)
     yield Need(

@@ -11,6 +11,7 @@ from . import (
     recovery,
     replica_scaling,
     scaling,
+    scaling_tags,
     statements,
     streams,
     tables,
@@ -163,7 +164,8 @@ _TARGET = ("ServiceNamespace", "ResourceId", "ScalableDimension")
 _LISTING = ("MaxResults", "NextToken")
 _AUTO_SCALING = {
     "RegisterScalableTarget": Operation(
-        scaling.register_target, *_TARGET, "MinCapacity", "MaxCapacity", "RoleARN", "SuspendedState"
+        scaling.register_target,
+        *(*_TARGET, "MinCapacity", "MaxCapacity", "RoleARN", "SuspendedState", "Tags"),
     ),
     "DeregisterScalableTarget": Operation(scaling.deregister_target, *_TARGET),
     "DescribeScalableTargets": Operation(
@@ -178,6 +180,9 @@ _AUTO_SCALING = {
         scaling.describe_policies, *_TARGET, "PolicyNames", *_LISTING
     ),
     "DescribeScalingActivities": Operation(scaling.describe_activities, *_TARGET, *_LISTING),
+    "TagResource": Operation(scaling_tags.tag_target, "ResourceARN", "Tags"),
+    "UntagResource": Operation(scaling_tags.untag_target, "ResourceARN", "TagKeys"),
+    "ListTagsForResource": Operation(scaling_tags.list_target_tags, "ResourceARN"),
 }
 
 OPERATIONS: dict[Service, dict[str, Operation]] = {

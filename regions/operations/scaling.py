@@ -3,7 +3,6 @@
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,27 +10,31 @@ from ...dynamodb.errors import (
     InvalidNextTokenError,
     ObjectNotFoundError,
     ValidationError,
-    unsupported,
 )
-from ...dynamodb.provisioning import TABLE, Access, Dimension, Policy, Scaling
+from ...dynamodb.provisioning import Access, Dimension, Scaling
 from ...dynamodb.scaling import (
     SERVICE_ROLE,
-    dimensions,
     parse_policy,
     policy_configuration,
-    with_scaling,
 )
 from ...dynamodb.shapes import Request, refuse_other_members, show
-from ...dynamodb.tables import ACCOUNT_ID, TableDefinition
 from ...replicator.auto_scaler import AutoScaler
 from ...storage.capacity.activities import Activity, latest_activities
-from ...storage.tables import Table, region_of
+from ...storage.tables import Table
 from .call import Call, Response
+from .scaling_tags import with_target_tags
+from .scaling_targets import (
+    Target,
+    change_target,
+    named_target,
+    parse_dimension,
+    parse_resource_id,
+    registered_targets,
+    require_namespace,
+)
 
 MAX_RESULTS = 50
 
-_RESOURCE_ID = re.compile(r"table/([^/]+)(?:/index/([^/]+))?")
-_DIMENSION = re.compile(r"dynamodb:(table|index):(Read|Write)CapacityUnits")
 _SUSPENSIONS = ("DynamicScalingIn", "DynamicScalingOut", "ScheduledScaling")
 _POLICY_MEMBERS = frozenset(
     (
@@ -41,37 +44,8 @@ _POLICY_MEMBERS = frozenset(
 )
 
 
-class _Target(NamedTuple):
-    table: Table
-    dimension: Dimension
-
-    @property
-    def names(self) -> Response:
-        name, access = self.dimension
-        return {
-            "ServiceNamespace": "dynamodb",
-            "ResourceId": f"table/{self.table.name}{f'/index/{name}' if name else ''}",
-            "ScalableDimension": f"dynamodb:{'index' if name else 'table'}:{access}CapacityUnits",
-        }
-
-    @property
-    def arn(self) -> str:
-        prefix = f"arn:aws:application-autoscaling:{region_of(self.table.replica)}:{ACCOUNT_ID}"
-        return f"{prefix}:scalable-target/{self._id.hex}"
-
-    def policy_arn(self, policy: Policy) -> str:
-        return (
-            f"arn:aws:autoscaling:{region_of(self.table.replica)}:{ACCOUNT_ID}:scalingPolicy:"
-            f"{self._id}:resource/dynamodb/{self.names['ResourceId']}:policyName/{policy.name}"
-        )
-
-    @property
-    def _id(self) -> uuid.UUID:
-        return uuid.uuid5(uuid.NAMESPACE_OID, "/".join((self.table.replica, *self.dimension)))
-
-
 async def register_target(call: Call) -> Response:
-    request, target = call.request, await _named_target(call)
+    request, target = call.request, await named_target(call)
     if target is None:
         kind = "index" if "/index/" in request["ResourceId"] else "table"
         raise ValidationError(f"DynamoDB {kind} does not exist: {show(request['ResourceId'])}")
@@ -86,16 +60,21 @@ async def register_target(call: Call) -> Response:
             raise ValidationError(
                 "Both MinCapacity and MaxCapacity must be given for a new scalable target"
             )
+        if before and request.get("Tags"):
+            raise ValidationError(
+                "The scalable target that you tried to tag already exists. "
+                "To update tags on an existing scalable target, use the TagResource API."
+            )
         scaling = before or Scaling(0, 0, SERVICE_ROLE, call.store.clock_us() / 1e6)
         return replace(
-            scaling,
+            with_target_tags(scaling, call.store.region, request.get("Tags", {})),
             minimum=request.get("MinCapacity", scaling.minimum),
             maximum=request.get("MaxCapacity", scaling.maximum),
             role_arn=request.get("RoleARN", scaling.role_arn),
             suspended=scaling.suspended | request.get("SuspendedState", {}),
         )
 
-    table = await _change(call, target, registered)
+    table = await change_target(call, target, registered)
     await AutoScaler(call.store, call.membership).scale(table)
     return {"ScalableTargetARN": target.arn}
 
@@ -114,7 +93,7 @@ async def put_policy(call: Call) -> Response:
             "with a TargetTrackingScalingPolicyConfiguration"
         )
     refuse_other_members(configuration, _POLICY_MEMBERS, "a scaling policy")
-    metric = _metric(_parse_dimension(request["ScalableDimension"])[1])
+    metric = _metric(parse_dimension(request["ScalableDimension"])[1])
     if configuration.get("PredefinedMetricSpecification") != metric:
         raise ValidationError(
             f"The PredefinedMetricSpecification for {request['ScalableDimension']} "
@@ -187,14 +166,14 @@ async def describe_policies(call: Call) -> Response:
 
 async def describe_activities(call: Call) -> Response:
     request, catalog = call.request, call.store.catalog
-    _require_namespace(request)
+    require_namespace(request)
     await catalog.refresh()
     tables, index_name, access, of_indexes = list(catalog.tables()), None, None, None
     if "ResourceId" in request:
-        name, index_name = _parse_resource_id(request["ResourceId"])
+        name, index_name = parse_resource_id(request["ResourceId"])
         tables = [table for table in tables if table.name == name]
     if "ScalableDimension" in request:
-        of_indexes, access = _parse_dimension(request["ScalableDimension"])
+        of_indexes, access = parse_dimension(request["ScalableDimension"])
     limit, before_id = _limit(request), _position(request) or None
     found = await latest_activities(
         *(call.store.database, tables, index_name, access),
@@ -211,7 +190,7 @@ async def describe_activities(call: Call) -> Response:
 def _activity(table: Table, activity: Activity) -> Response:
     change = f"{activity.access.lower()} capacity units to {activity.units}"
     return {
-        **_Target(table, Dimension(activity.index_name, activity.access)).names,
+        **Target(table, Dimension(activity.index_name, activity.access)).names,
         "ActivityId": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{table.replica}/{activity.id}")),
         "Description": f"Setting {change}.",
         "Cause": activity.cause,
@@ -222,52 +201,25 @@ def _activity(table: Table, activity: Activity) -> Response:
     }
 
 
-async def _named_target(call: Call) -> _Target | None:
-    _require_namespace(call.request)
-    name, index_name = _parse_resource_id(call.request["ResourceId"])
-    of_index, access = _parse_dimension(call.request["ScalableDimension"])
-    if of_index != bool(index_name):
-        raise _unknown_kind()
-    await call.store.catalog.refresh()
-    table = call.store.catalog.named(name)
-    if table is None or index_name not in table.definition.resources:
-        return None
-    return _Target(table, Dimension(index_name, access))
-
-
-async def _change(
-    call: Call, target: _Target, change: Callable[[Scaling | None], Scaling | None]
-) -> Table:
-    def edit(definition: TableDefinition) -> TableDefinition:
-        before = definition.scaling.get(target.dimension.key(call.store.region))
-        return with_scaling(definition, call.store.region, target.dimension, change(before))
-
-    return await call.membership.provision(target.table, edit)
-
-
-async def _change_registered(call: Call, change: Callable[[Scaling], Scaling | None]) -> _Target:
+async def _change_registered(call: Call, change: Callable[[Scaling], Scaling | None]) -> Target:
     def changed(before: Scaling | None) -> Scaling | None:
         if before is None:
             raise absent
         return change(before)
 
     absent = ObjectNotFoundError(f"No scalable target registered for {_in_words(call)}")
-    if (target := await _named_target(call)) is None:
+    if (target := await named_target(call)) is None:
         raise absent
-    await _change(call, target, changed)
+    await change_target(call, target, changed)
     return target
 
 
-async def _matching(call: Call, resource_ids: list[str]) -> Iterator[tuple[_Target, Scaling]]:
-    _require_namespace(call.request)
-    await call.store.catalog.refresh()
-    tables = sorted(call.store.catalog.tables(), key=lambda table: table.name)
-    targets = (_Target(table, each) for table in tables for each in dimensions(table.definition))
+async def _matching(call: Call, resource_ids: list[str]) -> Iterator[tuple[Target, Scaling]]:
+    require_namespace(call.request)
     return (
         (target, scaling)
-        for target in targets
-        if (scaling := target.table.definition.scaling.get(target.dimension.key(call.store.region)))
-        and (not resource_ids or target.names["ResourceId"] in resource_ids)
+        for target, scaling in await registered_targets(call)
+        if (not resource_ids or target.names["ResourceId"] in resource_ids)
         and call.request.get("ScalableDimension") in (None, target.names["ScalableDimension"])
     )
 
@@ -290,24 +242,6 @@ def _position(request: Request) -> int:
     return int(token)
 
 
-def _require_namespace(request: Request) -> None:
-    if request["ServiceNamespace"] != "dynamodb":
-        raise unsupported(f"the ServiceNamespace {request['ServiceNamespace']}")
-
-
-def _parse_resource_id(text: str) -> tuple[str, str]:
-    if (match := _RESOURCE_ID.fullmatch(text)) is None:
-        raise _unknown_kind()
-    return match[1], match[2] or TABLE
-
-
-def _parse_dimension(text: str) -> tuple[bool, Access]:
-    """Whether it is an index's, and of which access."""
-    if (match := _DIMENSION.fullmatch(text)) is None:
-        raise _unknown_kind()
-    return match[1] == "index", "Read" if match[2] == "Read" else "Write"
-
-
 def _metric(access: Access) -> Request:
     return {"PredefinedMetricType": f"DynamoDB{access}CapacityUtilization"}
 
@@ -317,7 +251,3 @@ def _in_words(call: Call) -> str:
         f"service namespace: dynamodb, resource ID: {show(call.request['ResourceId'])}, "
         f"scalable dimension: {call.request['ScalableDimension']}"
     )
-
-
-def _unknown_kind() -> ValidationError:
-    return ValidationError("Unsupported service namespace, resource type or scalable dimension")

@@ -1,6 +1,11 @@
 """TagResource, UntagResource and ListTagsOfResource. Tags stay in their region."""
 
-from ...dynamodb.errors import AccessDeniedError, ResourceNotFoundError, ValidationError
+from ...dynamodb.errors import (
+    AccessDeniedError,
+    ResourceNotFoundError,
+    ValidationError,
+    invalid_parameter,
+)
 from ...dynamodb.tables import is_table_arn, parse_table_name
 from ...dynamodb.tags import with_tags
 from ...storage.tables import Table
@@ -46,9 +51,7 @@ async def list_tags(call: Call) -> Response:
 async def _tagged_table(call: Call) -> Table:
     arn = call.request["ResourceArn"]
     if not arn.startswith("arn:"):
-        raise ValidationError(
-            f"One or more parameter values were invalid: ARNs must start with 'arn:': {arn}"
-        )
+        raise invalid_parameter(f"ARNs must start with 'arn:': {arn}")
     if not is_table_arn(arn):
         raise ValidationError(f"Invalid TableArn: Invalid ResourceArn provided as input {arn}")
     call.table_name = parse_table_name(arn, call.store.region)

@@ -18,6 +18,7 @@ from support.running import (
     headers,
     index,
     item,
+    provisioned,
     stream,
     table_request,
     values,
@@ -178,6 +179,24 @@ def scaling_requests():
     }
 
 
+def target_tag_requests(running):
+    """Apart from the rest, as DynamoDB has operations of these names too."""
+    running.local_table(name="tagged", BillingMode="PROVISIONED", **provisioned(1, 1))
+    made = running.scaling().register_scalable_target(
+        ServiceNamespace="dynamodb",
+        ResourceId="table/tagged",
+        ScalableDimension="dynamodb:table:ReadCapacityUnits",
+        MinCapacity=1,
+        MaxCapacity=2,
+    )
+    on = {"ResourceARN": made["ScalableTargetARN"]}
+    return {
+        "TagResource": [{**on, "Tags": {"k": "v"}}],
+        "UntagResource": [{**on, "TagKeys": ["k"]}],
+        "ListTagsForResource": [on],
+    }
+
+
 def archive_requests(running):
     """Those that name a job get one that is over."""
     client, on = running[US], {"TableName": "archived"}
@@ -266,6 +285,7 @@ def test_no_request_gives_a_server_error(direct):
     )["ShardIterator"]
     sound = sound_requests(table, described["TableArn"], stream_arn, shard_id, iterator)
     sound |= archive_requests(direct)
+    of_targets = target_tag_requests(direct)
     chance, statuses = random.Random(3), set()
 
     with httpx.Client(base_url=direct.config.endpoints[US], trust_env=False, timeout=30) as http:
@@ -277,11 +297,14 @@ def test_no_request_gives_a_server_error(direct):
                     sent = headers(name, target=target)
                     return http.post("/", content=json.dumps(request), headers=sent)
 
-                for request in sound[name]:
+                requests = (sound | of_targets if service == "application-autoscaling" else sound)[
+                    name
+                ]
+                for request in requests:
                     assert send(request).status_code == 200, (name, send(request).text)
                 members = list(model.operation_model(name).input_shape.members) or ["Unknown"]
                 for _ in range(DAMAGED_COPIES):
-                    request = damaged(chance.choice(sound[name]), members, chance)
+                    request = damaged(chance.choice(requests), members, chance)
                     response = send(request)
                     assert response.status_code in (200, 400), (name, request, response.text)
                     given = {member for member, value in request.items() if value is not None}

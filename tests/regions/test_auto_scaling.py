@@ -94,7 +94,7 @@ def test_bad_values_are_refused_and_change_nothing(direct, table):
         ({**target(direct.local_table()), **bounds}, "PAY_PER_REQUEST"),
         ({**reads, **bounds, "ResourceId": table}, "Unsupported"),
         ({**reads, **bounds, "ServiceNamespace": "ecs"}, "does not support"),
-        ({**reads, **bounds, "Tags": {"a": "b"}}, "does not support Tags"),
+        ({**reads, **bounds, "Tags": {"aws:a": "b"}}, "cannot be prefixed with aws:"),
     ):
         with refused(INVALID, message):
             client.register_scalable_target(**request)
@@ -193,3 +193,36 @@ def test_an_idle_replica_leaves_the_write_units_to_one_that_has_a_backlog(direct
     log = direct.scaling().describe_scaling_activities(**target(behind, "Write"))
     assert log["ScalingActivities"] == []
     direct.cluster.throttle(behind, enforced=False)
+
+
+def test_a_targets_tags_are_regional_and_go_with_it(direct, table):
+    here, there, writes = direct.scaling(US), direct.scaling(EU), target(table, "Write")
+    bounds = {"MinCapacity": 5, "MaxCapacity": 9}
+    made = here.register_scalable_target(**writes, **bounds, Tags={"a": "1", "b": "2"})
+    named = {"ResourceARN": made["ScalableTargetARN"]}
+    with refused(INVALID, "use the TagResource API"):
+        here.register_scalable_target(**writes, Tags={"c": "3"})
+    here.put_scaling_policy(**writes, **policy("Write"))
+    direct.change_replica(US, table, "Create", EU)
+    direct.wait(table)
+
+    (shared,) = there.describe_scalable_targets(ServiceNamespace="dynamodb")["ScalableTargets"]
+    named_there = {"ResourceARN": shared["ScalableTargetARN"]}
+    there.tag_resource(**named_there, Tags={"a": "theirs"})
+    direct.wait(table)
+    here.register_scalable_target(**writes, MaxCapacity=20)
+    here.tag_resource(**named, Tags={"c": ""})
+    here.untag_resource(**named, TagKeys=["b", "never set"])
+    with refused("TooManyTagsException", "at most 50"):
+        here.tag_resource(**named, Tags={f"key-{n}": "" for n in range(49)})
+    direct.wait(table)
+    assert here.list_tags_for_resource(**named)["Tags"] == {"a": "1", "c": ""}
+    assert there.list_tags_for_resource(**named_there)["Tags"] == {"a": "theirs"}
+    with refused("ResourceNotFoundException", "No scalable target"):
+        here.list_tags_for_resource(**named_there)
+
+    here.deregister_scalable_target(**writes)
+    with refused("ResourceNotFoundException", "No scalable target"):
+        here.tag_resource(**named, Tags={"a": "1"})
+    here.register_scalable_target(**writes, **bounds)
+    assert here.list_tags_for_resource(**named)["Tags"] == {}

@@ -1,0 +1,102 @@
+"""Application Auto Scaling's targets: a table's or an index's reads or writes, by their names."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ...dynamodb.errors import ValidationError, unsupported
+from ...dynamodb.provisioning import TABLE, Access, Dimension, Policy, Scaling
+from ...dynamodb.scaling import dimensions, with_scaling
+from ...dynamodb.shapes import Request
+from ...dynamodb.tables import ACCOUNT_ID, TableDefinition
+from ...storage.tables import Table, region_of
+from .call import Call, Response
+
+_RESOURCE_ID = re.compile(r"table/([^/]+)(?:/index/([^/]+))?")
+_DIMENSION = re.compile(r"dynamodb:(table|index):(Read|Write)CapacityUnits")
+
+
+class Target(NamedTuple):
+    table: Table
+    dimension: Dimension
+
+    @property
+    def names(self) -> Response:
+        name, access = self.dimension
+        return {
+            "ServiceNamespace": "dynamodb",
+            "ResourceId": f"table/{self.table.name}{f'/index/{name}' if name else ''}",
+            "ScalableDimension": f"dynamodb:{'index' if name else 'table'}:{access}CapacityUnits",
+        }
+
+    @property
+    def arn(self) -> str:
+        prefix = f"arn:aws:application-autoscaling:{region_of(self.table.replica)}:{ACCOUNT_ID}"
+        return f"{prefix}:scalable-target/{self._id.hex}"
+
+    def policy_arn(self, policy: Policy) -> str:
+        return (
+            f"arn:aws:autoscaling:{region_of(self.table.replica)}:{ACCOUNT_ID}:scalingPolicy:"
+            f"{self._id}:resource/dynamodb/{self.names['ResourceId']}:policyName/{policy.name}"
+        )
+
+    @property
+    def _id(self) -> uuid.UUID:
+        return uuid.uuid5(uuid.NAMESPACE_OID, "/".join((self.table.replica, *self.dimension)))
+
+
+async def named_target(call: Call) -> Target | None:
+    require_namespace(call.request)
+    name, index_name = parse_resource_id(call.request["ResourceId"])
+    of_index, access = parse_dimension(call.request["ScalableDimension"])
+    if of_index != bool(index_name):
+        raise _unknown_kind()
+    await call.store.catalog.refresh()
+    table = call.store.catalog.named(name)
+    if table is None or index_name not in table.definition.resources:
+        return None
+    return Target(table, Dimension(index_name, access))
+
+
+async def change_target(
+    call: Call, target: Target, change: Callable[[Scaling | None], Scaling | None]
+) -> Table:
+    def edit(definition: TableDefinition) -> TableDefinition:
+        before = definition.scaling.get(target.dimension.key(call.store.region))
+        return with_scaling(definition, call.store.region, target.dimension, change(before))
+
+    return await call.membership.provision(target.table, edit)
+
+
+async def registered_targets(call: Call) -> Iterator[tuple[Target, Scaling]]:
+    await call.store.catalog.refresh()
+    tables = sorted(call.store.catalog.tables(), key=lambda table: table.name)
+    targets = (Target(table, each) for table in tables for each in dimensions(table.definition))
+    return (
+        (target, scaling)
+        for target in targets
+        if (scaling := target.table.definition.scaling.get(target.dimension.key(call.store.region)))
+    )
+
+
+def require_namespace(request: Request) -> None:
+    if request["ServiceNamespace"] != "dynamodb":
+        raise unsupported(f"the ServiceNamespace {request['ServiceNamespace']}")
+
+
+def parse_resource_id(text: str) -> tuple[str, str]:
+    if (match := _RESOURCE_ID.fullmatch(text)) is None:
+        raise _unknown_kind()
+    return match[1], match[2] or TABLE
+
+
+def parse_dimension(text: str) -> tuple[bool, Access]:
+    """Whether it is an index's, and of which access."""
+    if (match := _DIMENSION.fullmatch(text)) is None:
+        raise _unknown_kind()
+    return match[1] == "index", "Read" if match[2] == "Read" else "Write"
+
+
+def _unknown_kind() -> ValidationError:
+    return ValidationError("Unsupported service namespace, resource type or scalable dimension")
