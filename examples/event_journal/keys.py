@@ -1,5 +1,6 @@
 """Where an event or a snapshot lives: the plugin's two ways to shard writes."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from hashlib import md5
 from typing import NamedTuple
@@ -29,7 +30,7 @@ def key_by_persistence_id(persistence_id: str, sequence_nr: int, shards: int) ->
 
 
 @dataclass(frozen=True)
-class Sharding:
+class Sharding(ABC):
     """A table's scheme. It cannot change once the table has rows."""
 
     shards: int = DEFAULT_SHARDS
@@ -45,8 +46,8 @@ class Sharding:
             raise ValueError(f"a sequence number is from 1 to 2**63 - 1, not {sequence_nr}")
         return self._key(persistence_id, sequence_nr)
 
-    def _key(self, persistence_id: str, sequence_nr: int) -> Key:
-        raise NotImplementedError
+    @abstractmethod
+    def _key(self, persistence_id: str, sequence_nr: int) -> Key: ...
 
 
 class BySequenceNr(Sharding):

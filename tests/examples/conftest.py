@@ -1,11 +1,6 @@
-import sys
-
 import pytest
 
-from support import CHECKOUT, US
-
-# As the demos do. Each example is then a package, so their modules' names cannot collide.
-sys.path.append(str(CHECKOUT / "examples"))
+from support import US
 
 
 @pytest.fixture
