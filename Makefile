@@ -5,7 +5,7 @@ REPEAT ?= 100
 ROUNDS ?= 5
 BIN := .venv/bin
 
-.PHONY: setup demo test test-long scenarios chaos test-slow bench bench-query lint format pin clean
+.PHONY: setup demo test test-long test-clients scenarios chaos test-slow bench bench-query lint format pin clean
 
 setup: .venv/.installed
 
@@ -20,10 +20,13 @@ demo: setup
 	$(BIN)/globaltables demo --transport $(TRANSPORT)
 
 test: setup
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m 'not long and not slow'
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m 'not long and not slow and not clients'
 
 test-long: setup
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m 'long and not slow'
+
+test-clients: setup
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal -m clients
 
 scenarios: setup
 	env -u GLOBALTABLES_ENDPOINT $(BIN)/globaltables run lab/scenarios/shipped/*.yaml \

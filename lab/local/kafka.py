@@ -2,10 +2,8 @@
 
 import base64
 import os
-import re
 import shutil
 import socket
-import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
@@ -16,13 +14,11 @@ from rich.console import Console
 
 from ...regions.errors import SetupError
 from ...regions.settings import Address
-from .cache import cache_folder, cached, from_conda_forge
+from .cache import cached
+from .java import COPY_JARS, find_java, find_maven, maven_environment
 from .processes import Child, Workspace
 
 KAFKA_VERSION = "4.4.0"
-OLDEST_JAVA = 17
-FETCHED_JAVA = 21
-FETCHED_MAVEN = 3
 
 _OTHER_CURES = "set KAFKA_HOME, name a running broker with --kafka, or use --transport direct"
 _JAVA_OPTIONS = (
@@ -46,8 +42,6 @@ _POM = f"""<project>
   </dependencies>
 </project>
 """
-_SYSTEM_TRUST_STORES = ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts")
-_COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 
 
 class LocalKafka:
@@ -110,15 +104,6 @@ def is_listening(address: Address) -> bool:
     return True
 
 
-def find_java() -> Path:
-    home = os.environ.get("JAVA_HOME")
-    for candidate in (home and shutil.which("java", path=Path(home, "bin")), shutil.which("java")):
-        if candidate and _java_major(candidate) >= OLDEST_JAVA:
-            return Path(candidate).absolute()
-    cure = f"install Java {OLDEST_JAVA} or later, or use --transport direct"
-    return from_conda_forge("openjdk", FETCHED_JAVA, cure) / "bin" / "java"
-
-
 def find_jars(java: Path) -> Path:
     if home := os.environ.get("KAFKA_HOME"):
         jars = Path(home, "libs").absolute()
@@ -129,14 +114,11 @@ def find_jars(java: Path) -> Path:
 
 
 def _fetch_jars(folder: Path, java: Path) -> None:
-    maven = shutil.which("mvn") or (
-        from_conda_forge("maven", FETCHED_MAVEN, f"install Maven, {_OTHER_CURES}") / "bin" / "mvn"
-    )
     folder.mkdir()
     (folder / "pom.xml").write_text(_POM)
-    command = [maven, "-B", "-q", _COPY_JARS, "-DoutputDirectory=libs", "-DincludeScope=runtime"]
+    command = [find_maven(f"install Maven, {_OTHER_CURES}"), *COPY_JARS]
     command += ["-Dmaven.repo.local=downloads"]  # in a container, ~/.m2 may not be writable
-    environment = _maven_environment(java)
+    environment = maven_environment(java)
     fetch = Child("maven", Workspace(folder), command, environment, options={"cwd": str(folder)})
     print(f"Fetching Apache Kafka {KAFKA_VERSION}, once, into {folder}", file=sys.stderr)
     try:
@@ -147,19 +129,3 @@ def _fetch_jars(folder: Path, java: Path) -> None:
             f"Maven cannot fetch Kafka {KAFKA_VERSION} (see {fetch.log}); {_OTHER_CURES}"
         ) from None
     shutil.rmtree(folder / "downloads")
-
-
-def _maven_environment(java: Path) -> dict[str, str]:
-    environment = {**os.environ, "JAVA_HOME": str(java.resolve().parent.parent)}
-    # A fetched Java knows only public authorities, and not one that this machine has added.
-    stores = [store for store in _SYSTEM_TRUST_STORES if os.path.exists(store)]
-    if stores and java.is_relative_to(cache_folder()):
-        users_options = environment.get("MAVEN_OPTS", "")
-        environment["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore={stores[0]} {users_options}"
-    return environment
-
-
-def _java_major(java: str) -> int:
-    banner = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
-    match = re.search(r'version "(\d+)', banner.stderr)
-    return int(match[1]) if match else 0

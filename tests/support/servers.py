@@ -10,7 +10,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from globaltables.lab import SetupError
 from globaltables.lab.local.cache import from_conda_forge
-from globaltables.lab.local.kafka import LocalKafka, find_jars, find_java
+from globaltables.lab.local.java import find_java
+from globaltables.lab.local.kafka import LocalKafka, find_jars
 from globaltables.lab.local.ports import Ports
 from globaltables.lab.local.postgres import LocalPostgres, answers
 from globaltables.lab.local.processes import Child, Workspace, run_coroutine

@@ -1,0 +1,28 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>globaltables</groupId>
+  <artifactId>akka</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>com.github.j5ik2o</groupId>
+      <artifactId>akka-persistence-dynamodb-journal-v2_2.13</artifactId>
+      <version>1.16.492</version>
+    </dependency>
+    <dependency>
+      <groupId>com.github.j5ik2o</groupId>
+      <artifactId>akka-persistence-dynamodb-snapshot-v2_2.13</artifactId>
+      <version>1.16.492</version>
+    </dependency>
+    <dependency>
+      <groupId>com.typesafe.akka</groupId>
+      <artifactId>akka-persistence-typed_2.13</artifactId>
+      <version>2.6.19</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
