@@ -1,13 +1,17 @@
-"""The manual's examples. The README's is run from a wheel, in `lab/test_install.py`."""
+"""The manual's programs. The README's is run from a wheel, in `lab/test_install.py`."""
 
+import ast
+import json
+import os
 import re
 import sys
 
 import pytest
 
 from globaltables.lab.scenarios.reading import read_scenarios, shipped_names
-from support import CHECKOUT, REGIONS, examples
+from support import CHECKOUT, REGIONS, US, examples
 from support.commands import run
+from support.reader import Reader
 
 
 @pytest.mark.long
@@ -17,6 +21,19 @@ def test_the_clients_example_prints_what_it_says(tmp_path, page):
     result = run("-c", example, program=sys.executable, cwd=tmp_path)
     assert result.stdout.splitlines() == re.findall(r"print\(.*  # (.*)", example), result
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.long
+def test_the_consumer_prints_records_with_the_fields_shown(tmp_path, kafka):
+    with Reader(tmp_path, os.environ) as reader:
+        reader.type(f"globaltables up --kafka {kafka}")
+        reader.cluster.create_table("orders", "id")[US].put_item(Item={"id": "order-1"})
+        reader.save("follow.py", *examples("docs/change-stream.md"))
+        consumer = reader.start("python follow.py")
+        consumer.wait_until_ready(lambda: consumer.log.read_text().endswith("}\n"))
+    record = ast.literal_eval(consumer.log.read_text())
+    shown = json.loads(*examples("docs/change-stream.md", "json"))
+    assert (record.keys(), record["key"]) == (shown.keys(), shown["key"])
 
 
 def test_the_fixtures_example_passes(direct, tmp_path):
