@@ -27,13 +27,18 @@ def test_the_clients_example_prints_what_it_says(tmp_path, page):
 def test_the_consumer_prints_records_with_the_fields_shown(tmp_path, kafka):
     with Reader(tmp_path, os.environ) as reader:
         reader.type(f"globaltables up --kafka {kafka}")
-        reader.cluster.create_table("orders", "id")[US].put_item(Item={"id": "order-1"})
+        orders = reader.cluster.create_table("orders", "id")[US]
+        for status in ("placed", "shipped"):
+            orders.put_item(Item={"id": "order-1", "status": status})
         reader.save("follow.py", *examples("docs/change-stream.md"))
         consumer = reader.start("python follow.py")
-        consumer.wait_until_ready(lambda: consumer.log.read_text().endswith("}\n"))
-    record = ast.literal_eval(consumer.log.read_text())
+        consumer.wait_until_ready(lambda: consumer.log.read_text().count("}\n") == 2)
+    first, second = map(ast.literal_eval, consumer.log.read_text().splitlines())
     shown = json.loads(*examples("docs/change-stream.md", "json"))
-    assert (record.keys(), record["key"]) == (shown.keys(), shown["key"])
+    assert second.keys() == shown.keys()
+    for field in ("format", "table", "number", "event", "key", "size", "new_image", "old_image"):
+        assert second[field] == shown[field]
+    assert shown.keys() - first.keys() == {"previous_us"}
 
 
 def test_the_fixtures_example_passes(direct, tmp_path):

@@ -112,12 +112,14 @@ def conflicts_page(reader):
 
 
 @pytest.fixture
-def observability_page(reader, orders):
+def observability_page(reader, kafka):
+    reader.type(f"globaltables up --kafka {kafka}")
+    orders = reader.cluster.create_table("orders", "id")
     reader.cluster.delay(US, EU, "800ms")
     reader.cluster.pause(US, AP)
     orders[US].put_item(Item=ORDER)
     eventually(lambda: "apply" in reader.type("globaltables trace orders order-1"))
-    with collector.over_http() as receiver:
+    with collector.collecting() as receiver:
         reader.stand_ins["http://127.0.0.1:4318"] = receiver.endpoint
         yield
 

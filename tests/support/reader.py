@@ -16,7 +16,7 @@ DEFAULT_ENDPOINT = "http://127.0.0.1:8000"
 
 _UP = re.compile(r"(\w+=\S+ )*globaltables up\b")
 _ENDLESS = re.compile(r"globaltables (serve|gateway|status --watch)\b")
-_VARYING = re.compile(r"\d{4}-\d\d-\d\dT\S+Z|\b[\d.]+m?s\b|\b0 |█+")
+_VARYING = re.compile(r"\d{4}-\d\d-\d\dT\S+Z|<?\b[\d.]+m?s\b|\b0 |█+|\b[0-9a-f]{32}\b")
 
 
 def commands(page):
@@ -30,7 +30,7 @@ def commands(page):
 
 
 def gist(output):
-    """Its lines, without the times, the bars and the padding that differ in each run."""
+    """Its lines, without the times, the ids, the bars and the padding that differ in each run."""
     return [" ".join(_VARYING.sub("", line).split()) for line in output.splitlines()]
 
 
