@@ -23,7 +23,10 @@ class Dimension(NamedTuple):
 
     def key(self, region: str) -> str:
         """In `TableDefinition.scaling`. Replicas share their settings for writes."""
-        return f"{self.access}/{region if self.access == 'Read' else EVERYWHERE}/{self.index_name}"
+        return self.regional_key(region if self.access == "Read" else EVERYWHERE)
+
+    def regional_key(self, region: str) -> str:
+        return f"{self.access}/{region}/{self.index_name}"
 
 
 class Policy(Struct, frozen=True):
@@ -42,7 +45,14 @@ class Scaling(Struct, frozen=True):
     created_at_s: float
     suspended: dict[str, bool] = {}  # AWS's `SuspendedState`
     policy: Policy | None = None
-    tags: dict[str, dict[str, str]] = {}  # by region, as replicas share a target for writes
+
+
+class TargetTags(Struct, frozen=True):
+    """One replica's, on one registration of a target. Its successors do not inherit them."""
+
+    replica: str
+    registered_at_s: float
+    tags: dict[str, str]
 
 
 class Throttling(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from .errors import ValidationError
 from .indexes import Throughput
-from .provisioning import ACCESSES, TABLE, Dimension, Policy, Scaling
+from .provisioning import ACCESSES, TABLE, Dimension, Policy, Scaling, TargetTags
 from .shapes import Request
 from .tables import ACCOUNT_ID, TableDefinition
 
@@ -64,6 +64,13 @@ def with_scaling(
     return replace(definition, scaling=entries)
 
 
+def with_target_tags(
+    definition: TableDefinition, region: str, dimension: Dimension, tags: TargetTags
+) -> TableDefinition:
+    key, entry = dimension.regional_key(region), tags if tags.tags else None
+    return replace(definition, target_tags=_with_entry(definition.target_tags, key, entry))
+
+
 def with_reads_copied(definition: TableDefinition, source: str, region: str) -> TableDefinition:
     """A new replica starts with the read settings of the one that adds it."""
     scaling, units = definition.scaling, definition.scaled_units
@@ -79,7 +86,8 @@ def without_removed_indexes(definition: TableDefinition) -> TableDefinition:
         return {k: it for k, it in entries.items() if k.rpartition("/")[2] in definition.resources}
 
     units = kept(definition.scaled_units) if definition.throughput else {}
-    return replace(definition, scaling=kept(definition.scaling), scaled_units=units)
+    scaling, tags = kept(definition.scaling), kept(definition.target_tags)
+    return replace(definition, scaling=scaling, scaled_units=units, target_tags=tags)
 
 
 def require_scaled_writes(definition: TableDefinition) -> None:

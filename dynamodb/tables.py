@@ -10,7 +10,7 @@ from .errors import ResourceNotFoundError, ValidationError, wrong_type
 from .expressions.tree import Path
 from .indexes import Capacity, Index, Throughput
 from .keys import KeyAttribute, KeySchema
-from .provisioning import TABLE, Scaling, Throttling
+from .provisioning import TABLE, Scaling, TargetTags, Throttling
 from .shapes import raise_violations, violation
 
 ACCOUNT_ID = "000000000000"
@@ -40,6 +40,8 @@ class TableDefinition(Struct, frozen=True):
     # Those that were asked for, and auto scaling's in their place. They are kept apart, or a step
     # in one region could undo an UpdateTable in another.
     scaled_units: dict[str, tuple[int, int]] = {}
+    # By `Dimension.regional_key`, and apart too, or one region's tag could undo another's change.
+    target_tags: dict[str, TargetTags] = {}
     throttling: dict[str, Throttling] = {}  # by region, or for `EVERYWHERE`
 
     @property

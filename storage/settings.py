@@ -18,7 +18,7 @@ Versions = dict[str, tuple[int, str]]
 _NEVER = (0, "")
 _INDEX = "index/"
 _PROTECTED = "protected/"
-_MAPS = ("scaling", "scaled_units", "throttling")  # each of their entries is a setting
+_MAPS = ("scaling", "scaled_units", "target_tags", "throttling")  # each entry is a setting
 
 
 class Settings(Struct, frozen=True):

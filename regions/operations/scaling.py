@@ -18,14 +18,14 @@ from ...dynamodb.scaling import (
     policy_configuration,
 )
 from ...dynamodb.shapes import Request, refuse_other_members, show
+from ...dynamodb.tables import TableDefinition
 from ...replicator.auto_scaler import AutoScaler
 from ...storage.capacity.activities import Activity, latest_activities
 from ...storage.tables import Table
 from .call import Call, Response
-from .scaling_tags import with_target_tags
+from .scaling_tags import retagged
 from .scaling_targets import (
     Target,
-    change_target,
     named_target,
     parse_dimension,
     parse_resource_id,
@@ -67,14 +67,17 @@ async def register_target(call: Call) -> Response:
             )
         scaling = before or Scaling(0, 0, SERVICE_ROLE, call.store.clock_us() / 1e6)
         return replace(
-            with_target_tags(scaling, call.store.region, request.get("Tags", {})),
+            scaling,
             minimum=request.get("MinCapacity", scaling.minimum),
             maximum=request.get("MaxCapacity", scaling.maximum),
             role_arn=request.get("RoleARN", scaling.role_arn),
             suspended=scaling.suspended | request.get("SuspendedState", {}),
         )
 
-    table = await change_target(call, target, registered)
+    def edit(definition: TableDefinition) -> TableDefinition:
+        return retagged(target.changed_in(definition, registered), target, request.get("Tags", {}))
+
+    table = await call.membership.provision(target.table, edit)
     await AutoScaler(call.store, call.membership).scale(table)
     return {"ScalableTargetARN": target.arn}
 
@@ -210,7 +213,7 @@ async def _change_registered(call: Call, change: Callable[[Scaling], Scaling | N
     absent = ObjectNotFoundError(f"No scalable target registered for {_in_words(call)}")
     if (target := await named_target(call)) is None:
         raise absent
-    await change_target(call, target, changed)
+    await call.membership.provision(target.table, lambda it: target.changed_in(it, changed))
     return target
 
 

@@ -31,15 +31,28 @@ class Target(NamedTuple):
         }
 
     @property
+    def region(self) -> str:
+        return region_of(self.table.replica)
+
+    @property
     def arn(self) -> str:
-        prefix = f"arn:aws:application-autoscaling:{region_of(self.table.replica)}:{ACCOUNT_ID}"
+        prefix = f"arn:aws:application-autoscaling:{self.region}:{ACCOUNT_ID}"
         return f"{prefix}:scalable-target/{self._id.hex}"
 
     def policy_arn(self, policy: Policy) -> str:
         return (
-            f"arn:aws:autoscaling:{region_of(self.table.replica)}:{ACCOUNT_ID}:scalingPolicy:"
+            f"arn:aws:autoscaling:{self.region}:{ACCOUNT_ID}:scalingPolicy:"
             f"{self._id}:resource/dynamodb/{self.names['ResourceId']}:policyName/{policy.name}"
         )
+
+    def scaling_in(self, definition: TableDefinition) -> Scaling | None:
+        return definition.scaling.get(self.dimension.key(self.region))
+
+    def changed_in(
+        self, definition: TableDefinition, change: Callable[[Scaling | None], Scaling | None]
+    ) -> TableDefinition:
+        scaling = change(self.scaling_in(definition))
+        return with_scaling(definition, self.region, self.dimension, scaling)
 
     @property
     def _id(self) -> uuid.UUID:
@@ -59,16 +72,6 @@ async def named_target(call: Call) -> Target | None:
     return Target(table, Dimension(index_name, access))
 
 
-async def change_target(
-    call: Call, target: Target, change: Callable[[Scaling | None], Scaling | None]
-) -> Table:
-    def edit(definition: TableDefinition) -> TableDefinition:
-        before = definition.scaling.get(target.dimension.key(call.store.region))
-        return with_scaling(definition, call.store.region, target.dimension, change(before))
-
-    return await call.membership.provision(target.table, edit)
-
-
 async def registered_targets(call: Call) -> Iterator[tuple[Target, Scaling]]:
     await call.store.catalog.refresh()
     tables = sorted(call.store.catalog.tables(), key=lambda table: table.name)
@@ -76,7 +79,7 @@ async def registered_targets(call: Call) -> Iterator[tuple[Target, Scaling]]:
     return (
         (target, scaling)
         for target in targets
-        if (scaling := target.table.definition.scaling.get(target.dimension.key(call.store.region)))
+        if (scaling := target.scaling_in(target.table.definition))
     )
 
 

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from support import AP, EU, US
@@ -226,3 +228,60 @@ def test_a_targets_tags_are_regional_and_go_with_it(direct, table):
         here.tag_resource(**named, Tags={"a": "1"})
     here.register_scalable_target(**writes, **bounds)
     assert here.list_tags_for_resource(**named)["Tags"] == {}
+
+
+def shared_writes(running, table):
+    scale(running, table, "Write", 5, 9)
+    running.change_replica(US, table, "Create", EU)
+    running.wait(table)
+
+
+def described_writes(running, region, table):
+    found = running.scaling(region).describe_scalable_targets(
+        ServiceNamespace="dynamodb", ResourceIds=[f"table/{table}"]
+    )
+    (only,) = found["ScalableTargets"]
+    return only
+
+
+def tag_writes(running, region, table, **tags):
+    arn = described_writes(running, region, table)["ScalableTargetARN"]
+    running.scaling(region).tag_resource(ResourceARN=arn, Tags=tags)
+
+
+def tags_of_writes(running, region, table):
+    arn = described_writes(running, region, table)["ScalableTargetARN"]
+    return running.scaling(region).list_tags_for_resource(ResourceARN=arn)["Tags"]
+
+
+def test_tagging_a_shared_target_undoes_no_change_made_elsewhere_at_once(direct, table):
+    shared_writes(direct, table)
+    register = direct.scaling(US).register_scalable_target
+    with ThreadPoolExecutor() as pool:
+        for most in range(10, 15):
+            changes = (
+                pool.submit(tag_writes, direct, EU, table, theirs=str(most)),
+                pool.submit(tag_writes, direct, US, table, ours=str(most)),
+                pool.submit(register, **target(table, "Write"), MaxCapacity=most),
+            )
+            for each in changes:
+                each.result()
+            direct.wait(table)
+            assert tags_of_writes(direct, EU, table) == {"theirs": str(most)}
+            assert tags_of_writes(direct, US, table) == {"ours": str(most)}
+            assert described_writes(direct, EU, table)["MaxCapacity"] == most
+
+
+def test_no_tags_pass_to_a_later_replica_or_registration(direct, table):
+    shared_writes(direct, table)
+    tag_writes(direct, EU, table, of="the first replica")
+    for action in ("Delete", "Create"):
+        direct.change_replica(US, table, action, EU)
+        direct.wait(table)
+    assert tags_of_writes(direct, EU, table) == {}
+
+    tag_writes(direct, EU, table, of="the first registration")
+    direct.scaling(US).deregister_scalable_target(**target(table, "Write"))
+    scale(direct, table, "Write", 5, 9)
+    direct.wait(table)
+    assert tags_of_writes(direct, EU, table) == {}
