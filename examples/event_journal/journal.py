@@ -10,7 +10,7 @@ from boto3.dynamodb.conditions import Attr, Key
 
 from .batches import write_rows
 from .keys import Sharding
-from .tables import JOURNAL_INDEX, TAGS_INDEX, Row, all_rows
+from .tables import JOURNAL_INDEX, TAGS_INDEX, Row, all_rows, require_bytes
 
 TAG_SEPARATOR = ","
 
@@ -45,7 +45,7 @@ class Journal:
         self._sharding = sharding
 
     def append(self, event: Event) -> None:
-        """Refuses a number that is taken, but the condition sees only this region."""
+        """The caller numbers it. A taken number is refused, but only this region is asked."""
         try:
             self._table.put_item(
                 Item=self._row(event), ConditionExpression=Attr("pkey").not_exists()
@@ -63,6 +63,8 @@ class Journal:
 
     def read(self, persistence_id: str, after: int = 0) -> Iterator[Event]:
         """Gives the events in order, deleted ones too. Raises MissingEventError at a gap."""
+        if after < 0:
+            raise ValueError(f"cannot read after event {after}")
         expected = after + 1
         rest = Key("persistence-id").eq(persistence_id) & Key("sequence-nr").gt(after)
         for row in all_rows(
@@ -130,6 +132,7 @@ class Journal:
         return self._table.get_item(Key=key, ConsistentRead=True).get("Item")
 
     def _row(self, event: Event) -> Row:
+        require_bytes(event.message)
         if isinstance(event.tags, str):
             raise ValueError(f"tags are a set, such as {{{event.tags!r}}}")
         for tag in event.tags:

@@ -9,7 +9,7 @@ from boto3.dynamodb.conditions import Key
 
 from .journal import Event, Journal
 from .keys import Sharding
-from .tables import SNAPSHOT_INDEX
+from .tables import SNAPSHOT_INDEX, require_bytes
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class SnapshotStore:
         self._sharding = sharding
 
     def save(self, snapshot: Snapshot) -> None:
+        require_bytes(snapshot.state)
+        if snapshot == Snapshot(snapshot.persistence_id):
+            return  # `latest` gives this one without a row
         key = self._sharding.key(snapshot.persistence_id, snapshot.sequence_nr)
         row = {
             "persistence-id": snapshot.persistence_id,

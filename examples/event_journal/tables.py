@@ -51,3 +51,9 @@ def all_rows(read: Callable[..., Any], **request: Any) -> Iterator[Row]:
         if "LastEvaluatedKey" not in page:
             return
         request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+
+
+def require_bytes(payload: object) -> None:
+    """DynamoDB would store a text or a number too, and then no replay could pass that row."""
+    if not isinstance(payload, bytes):
+        raise ValueError(f"a message or a state must be bytes, not {type(payload).__name__}")

@@ -81,6 +81,11 @@ def test_keys_by_sequence_nr():
         (lambda: Journal(None, BY_ID).append_batch([Event("a-1", 1, b"", "x")]), "are a set"),
         (lambda: Journal(None, BY_ID).last_tagged(""), "be a tag"),
         (lambda: Journal(None, BY_ID).delete_to("a-1", -1), "cannot delete up to event -1"),
+        (lambda: list(Journal(None, BY_ID).read("a-1", -1)), "cannot read after event -1"),
+        (lambda: Journal(None, BY_ID).append_batch([Event("a-1", 1, "x")]), "bytes, not str"),
+        (lambda: SnapshotStore(None, BY_ID).save(Snapshot("a-1", 1, 7)), "bytes, not int"),
+        (lambda: SnapshotStore(None, BY_ID).save(Snapshot("a-1", 0, b"x")), "from 1 to"),
+        (lambda: home_region("a-1", "us-east-1"), "are a list"),
         (lambda: home_region("a-1", []), "at least one region"),
     ],
 )
@@ -102,6 +107,13 @@ def test_rows_have_the_plugins_attributes(make_table, table, monkeypatch):
     assert snapshots.scan()["Items"] == [
         both | {"snapshot": b"state", "created": 1_769_851_800_123}
     ]
+
+
+def test_the_snapshot_of_an_entity_without_events_can_be_saved(make_table):
+    (table,) = make_table(SNAPSHOT)
+    snapshots = SnapshotStore(table, BY_ID)
+    snapshots.save(snapshots.latest("cart-1"))
+    assert snapshots.latest("cart-1") == Snapshot("cart-1", 0, b"")
 
 
 def record_batches(table):
