@@ -23,19 +23,22 @@ import software.amazon.kinesis.processor.RecordProcessorCheckpointer;
 public class Follow {
   static final URI ENDPOINT =
       URI.create(System.getenv().getOrDefault("GLOBALTABLES_ENDPOINT", "http://127.0.0.1:8000"));
+  // The library wants a CloudWatch client. The test listens at this address, to prove it idle.
+  static final URI ELSEWHERE =
+      URI.create(System.getenv().getOrDefault("AWS_ENDPOINT_URL", ENDPOINT.toString()));
 
   public static void main(String[] arguments) {
     var streamArn = arguments[0];
     var region = Region.of(streamArn.split(":")[3]);
     var streams = DynamoDbStreamsClient.builder().httpClient(ApacheHttpClient.create());
-    var adapter = new AmazonDynamoDBStreamsAdapterClient(local(streams, region), region);
+    var adapter = new AmazonDynamoDBStreamsAdapterClient(at(ENDPOINT, streams, region), region);
     var start = InitialPositionInStreamExtended.newInitialPosition(InitialPositionInStream.TRIM_HORIZON);
     var configs = new ConfigsBuilder(
         StreamsSchedulerFactory.createSingleStreamTracker(streamArn, start),
         "follower",
         adapter,
-        local(DynamoDbAsyncClient.builder(), region),
-        local(CloudWatchAsyncClient.builder(), region),
+        at(ENDPOINT, DynamoDbAsyncClient.builder(), region),
+        at(ELSEWHERE, CloudWatchAsyncClient.builder(), region),
         "worker-1",
         Printer::new);
 
@@ -55,10 +58,10 @@ public class Follow {
         .run();
   }
 
-  static <B extends AwsClientBuilder<B, C>, C> C local(B builder, Region region) {
+  static <B extends AwsClientBuilder<B, C>, C> C at(URI endpoint, B builder, Region region) {
     return builder
         .region(region)
-        .endpointOverride(ENDPOINT)
+        .endpointOverride(endpoint)
         .credentialsProvider(() -> AwsBasicCredentials.create("dummy", "dummy"))
         .build();
   }
