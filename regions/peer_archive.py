@@ -35,6 +35,8 @@ MAX_CHOICES_SHOWN = 5
 MAX_CLOSING_S = 20
 POLL_S = 0.05
 
+_WHEN_EMPTY = "it is empty, until a table has a backup or point-in-time recovery"
+
 
 class ArchiveHandlers:
     def __init__(self, store: Store, archive: Archive) -> None:
@@ -53,7 +55,7 @@ class ArchiveHandlers:
         if not (found.holdings or found.problems):
             everything = await self._holdings(messages.StatusRequest(None))
             names = sorted({each.table for each in everything.holdings})
-            cure = suggest(request.table, names) if names else "it is empty"
+            cure = suggest(request.table, names) if names else _WHEN_EMPTY
             raise HTTPException(404, f"{found.archive} has nothing of {request.table}; {cure}")
         found = replace(found, holdings=[await self._up_to_now(it) for it in found.holdings])
         holding = _chosen(found, request, self._store.region)

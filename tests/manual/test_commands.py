@@ -197,5 +197,5 @@ def test_the_commands_work_and_print_what_is_shown(request, reader, page):
             if command.startswith(start):
                 act()
         printed = reader.type(command)
-        if shown:
+        if shown is not None:
             assert gist(printed) == gist(shown), command
