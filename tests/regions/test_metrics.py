@@ -90,6 +90,7 @@ def test_conflicts_duplicates_and_requests_are_counted_by_table(direct):
     assert table not in str(Scrape(direct.cluster.endpoint).samples)
 
 
+@pytest.mark.long
 def test_any_process_has_its_regions_metrics_and_lag_grows_while_a_peer_is_dead(deploy):
     regions = deploy()
     regions.start(US)
@@ -111,6 +112,7 @@ def test_any_process_has_its_regions_metrics_and_lag_grows_while_a_peer_is_dead(
     assert 0 < first[1] < second[1]
 
 
+@pytest.mark.long
 def test_lag_goes_on_from_what_any_process_last_heard_of_a_dead_peer(deploy):
     regions = deploy(environment={"GLOBALTABLES_RETENTION_CONFLICTS": "1s"})
     (api,) = regions.start(US, roles="api")
@@ -136,6 +138,7 @@ def readiness(url, query=""):
     return response.json()["problems"]
 
 
+@pytest.mark.long
 def test_a_replicator_that_makes_no_progress_is_not_ready_unless_a_fault_holds_it(deploy, kafka):
     quick = {"GLOBALTABLES_MAX_STALL": "1s", "GLOBALTABLES_RETENTION_CONFLICTS": "1s"}
     regions = deploy(kafka=kafka, environment=quick)
@@ -169,6 +172,7 @@ def test_a_region_is_not_ready_during_an_outage_and_the_gateway_stays_so(direct)
     assert httpx.get(f"{endpoint}/_health/ready?role=boss", trust_env=False).status_code == 400
 
 
+@pytest.mark.long
 def test_a_replicator_that_is_cut_off_from_its_peer_is_not_ready(deploy):
     quick = {"GLOBALTABLES_MAX_STALL": "1s", "GLOBALTABLES_RETENTION_CONFLICTS": "1s"}
     regions = deploy(environment=quick)

@@ -49,6 +49,7 @@ def failure(call, **request):
     return raised.value.response
 
 
+@pytest.mark.long
 def test_the_published_example_of_a_hot_partition(database):
     """An item of 100 KB costs 25 units, so the loads are 1, 6 and 2 calls a second."""
     with served(database, clock := Clock(), Throttling(enforced=True)) as found:

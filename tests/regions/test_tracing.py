@@ -62,6 +62,7 @@ def test_one_trace_runs_from_the_caller_to_each_peer(request, deploy, way, proto
         regions.close()
 
 
+@pytest.mark.long
 def test_a_trace_survives_a_restart_between_commit_and_publish(deploy, kafka):
     with collecting() as collector:
         regions = deploy(kafka=kafka, environment=traced(collector))
@@ -76,6 +77,7 @@ def test_a_trace_survives_a_restart_between_commit_and_publish(deploy, kafka):
         regions.close()
 
 
+@pytest.mark.long
 def test_a_delay_shows_in_the_span_and_the_histogram_of_its_link_alone(deploy, kafka):
     with collecting() as collector:
         regions = deploy(regions=REGIONS, kafka=kafka, environment=traced(collector))
@@ -140,6 +142,7 @@ def test_a_delay_shows_in_the_span_and_the_histogram_of_its_link_alone(deploy, k
         regions.close()
 
 
+@pytest.mark.long
 def test_a_pause_shows_as_a_hold_though_both_regions_restart_during_it(deploy):
     regions = deploy()
     processes = regions.start(US, EU)
@@ -168,6 +171,7 @@ def test_a_pause_shows_as_a_hold_though_both_regions_restart_during_it(deploy):
     assert before.age_ms <= hold.duration_ms <= after.deliveries[0].lag_ms
 
 
+@pytest.mark.long
 def test_a_collector_that_never_answers_holds_up_no_write_and_no_stop(deploy):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         regions = deploy(regions=[US])
@@ -191,6 +195,7 @@ def test_a_collector_that_never_answers_holds_up_no_write_and_no_stop(deploy):
     assert not process.cause_of_end().startswith("signal")  # it did not have to be killed
 
 
+@pytest.mark.long
 def test_logs_carry_the_trace_id_and_nothing_holds_an_items_values(deploy):
     regions = deploy(environment={"GLOBALTABLES_LOG_LEVEL": "debug"})
     processes = regions.start(US, EU)

@@ -8,6 +8,8 @@ from support import AP, EU, REGIONS, US, topics
 from support.running import item
 from support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 BRIEF = {"GLOBALTABLES_RETENTION_LOG": "1s", "GLOBALTABLES_RETENTION_CONFLICTS": "1s"}
 
 

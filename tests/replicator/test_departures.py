@@ -18,6 +18,7 @@ from support.waiting import eventually
 WAIT = {"DisassociationMode": "WAIT_FOR_REPLICATION"}
 
 
+@pytest.mark.long
 def test_survivors_share_what_they_had_of_an_evicted_region_which_can_join_again(deploy):
     regions = deploy(regions=REGIONS)
     *_, ap = regions.start(*REGIONS)
@@ -45,6 +46,7 @@ def test_survivors_share_what_they_had_of_an_evicted_region_which_can_join_again
     assert [regions.keys(each, table) for each in REGIONS] == [{"reached one"}] * 3
 
 
+@pytest.mark.long
 def test_a_removal_that_waits_for_a_dead_region_can_be_forced(deploy):
     regions = deploy()
     _, eu = regions.start(US, EU)
@@ -106,6 +108,7 @@ def test_a_conflict_that_only_a_leaver_recorded_stays_with_the_table(direct):
     assert json.loads(record[0]) == item("a", v="lost")
 
 
+@pytest.mark.long
 def test_a_joiner_that_only_the_evicted_region_knew_stays_out_even_when_that_returns(deploy):
     regions = deploy(regions=REGIONS)
     us, eu = regions.start(US, EU)
@@ -134,6 +137,7 @@ def test_a_joiner_that_only_the_evicted_region_knew_stays_out_even_when_that_ret
     assert regions.cluster.verify().equal
 
 
+@pytest.mark.long
 def test_a_replica_is_not_disassociated_from_a_peer_that_is_down_or_older(deploy, monkeypatch):
     regions = deploy()
     us, eu = regions.start(US, EU)

@@ -10,6 +10,8 @@ from support import EU, US, topics
 from support.running import item
 from support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def regions(deploy, kafka):
