@@ -50,7 +50,7 @@ def main() -> None:
         parser.error(f"there is no part {min(unknown)}; use any of {', '.join(PARTS)}")
     if min(options.rounds, options.seconds) < 1:
         parser.error("the rounds and the seconds must be at least 1")
-    if missing := [program for program in ("wrk", "npm") if not shutil.which(program)]:
+    if missing := [program for program in ("wrk", "npm", "cargo") if not shutil.which(program)]:
         parser.error(f"install {' and '.join(missing)} first")
     for name in list(os.environ):  # ours is to run with its defaults
         if name.startswith(("OTEL_", "GLOBALTABLES_")) and name != "GLOBALTABLES_CACHE_DIR":

@@ -46,7 +46,7 @@ def catch_up(plan: Plan) -> Iterator[Result]:
         logical_rate = lambda: asyncio.run(_logical_rows_per_s(dsn, rows))  # noqa: E731
         rates = in_turns(plan.rounds, {"ours": our_rate, "logical": logical_rate})
     work = f"Catching up on {CHANGES:,} changes through Kafka"
-    yield Comparison(work, "logical replication", "/s", rates["ours"], rates["logical"], 0.2, 0.5)
+    yield Comparison(work, "logical replication", "/s", rates["ours"], rates["logical"], 0.3, 0.5)
 
 
 def changes_per_s(cluster: LocalCluster, changes: int) -> float:

@@ -18,9 +18,14 @@ from globaltables.regions.config.parsers import Address
 
 from .calls import Client
 
-Emulator = Literal["dynalite", "ministack", "moto"]
+Emulator = Literal["dynalite", "dynoxide", "ministack", "moto"]
 
-VERSIONS: dict[Emulator, str] = {"dynalite": "4.0.0", "ministack": "1.5.33", "moto": "5.2.7"}
+VERSIONS: dict[Emulator, str] = {
+    "dynalite": "4.0.0",
+    "dynoxide": "3.2.0",
+    "ministack": "1.5.33",
+    "moto": "5.2.7",
+}
 
 
 @contextmanager
@@ -51,6 +56,11 @@ def installed(name: Emulator) -> Path:
                 ["npm", "install", *options, "--prefix", folder, f"{name}@{version}"]
             )
             return
+        if name == "dynoxide":
+            options = ["--quiet", "--locked", "--no-default-features"]
+            options += ["--features=native-sqlite,http-server,cli", f"--version={version}"]
+            subprocess.check_call(["cargo", "install", *options, "--root", folder, "dynoxide-rs"])
+            return
         subprocess.check_call([sys.executable, "-m", "venv", folder])
         wanted = f"{name}{'[server]' if name == 'moto' else ''}=={version}"
         options = ["--quiet", "--disable-pip-version-check"]
@@ -78,6 +88,8 @@ def _settings(name: Emulator, address: Address, folder: Path) -> tuple[list[str]
     place = ["--host", address.host, "--port", str(address.port)]
     if name == "dynalite":
         return [*place, "--path", str(folder / "data"), "--createTableMs", "0"], {}
+    if name == "dynoxide":
+        return [*place, "--db-path", str(folder / "data.db")], {}
     if name == "moto":
         return place, {}
     return [], {

@@ -1,4 +1,4 @@
-"""Requests a second, beside dynalite, ministack and moto."""
+"""Requests a second, beside dynalite, dynoxide, ministack and moto."""
 
 import sys
 import time
@@ -38,10 +38,16 @@ def throughput(plan: Plan) -> Iterator[Result]:
         wrk_cpu.append(100 * run.wrk_cpu)
         return run.rate
 
-    with ours() as cluster, emulator("dynalite") as dynalite, emulator("ministack") as ministack:
+    with (
+        ours() as cluster,
+        emulator("dynalite") as dynalite,
+        emulator("dynoxide") as dynoxide,
+        emulator("ministack") as ministack,
+    ):
         endpoints = {
             "port": cluster.region_endpoints[HOME],
             "dynalite": dynalite,
+            "dynoxide": dynoxide,
             "ministack": ministack,
         }
         for endpoint in endpoints.values():
@@ -89,9 +95,11 @@ def _comparisons(operation: str, rates: dict[str, list[float]]) -> Iterator[Comp
 
     if operation == "GetItem":
         yield against("dynalite", 1.2, 2)
+        yield against("dynoxide", 1, 1.2)
     else:
-        yield against("ministack", 1.5, None)
-        yield against("dynalite", 0.6 if operation == "PutItem" else None, 1)
+        yield against("ministack", 1.5, 2 if operation == "BatchWriteItem" else None)
+        yield against("dynalite", *((1.2, 2) if operation == "PutItem" else (None, 1)))
+        yield against("dynoxide", None, None)
     if through := rates.get("gateway"):
         work = f"{operation} through the gateway"
         yield Comparison(work, "ministack", "/s", through, rates["ministack"], must=1)
@@ -162,4 +170,4 @@ def one_client(plan: Plan) -> Iterator[Result]:
         rates = in_turns(plan.rounds, {n: partial(calls_per_s, it) for n, it in endpoints.items()})
     work = "One boto3 client, through the gateway"
     yield Comparison(work, "moto", "/s", rates["ours"], rates["moto"], must=1)
-    yield Comparison(work, "ministack", "/s", rates["ours"], rates["ministack"], aim=1)
+    yield Comparison(work, "ministack", "/s", rates["ours"], rates["ministack"], 0.8, 1)
