@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
-from botocore.loaders import Loader
 
 from .errors import SerializationError, ValidationError, unsupported, wrong_type
 from .model_gaps import REFUSED_OPERATIONS, refuse_newer_member, refuse_newer_value
@@ -47,6 +46,8 @@ _ENUM_ORDERS = {  # where AWS's messages depart from the model's order
 
 @functools.cache
 def service_model(service: Service) -> dict[str, Any]:
+    from botocore.loaders import Loader  # it would slow every command
+
     # Only botocore's own data: a model in ~/.aws must not change what the server accepts.
     loader = Loader([Loader.BUILTIN_DATA_PATH], include_default_search_paths=False)
     return loader.load_service_model(service, "service-2")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from ...regions.config.parsers import parse_duration
-from ..client.connection import ENDPOINT_VARIABLE
+from ..client.boto3_clients import ENDPOINT_VARIABLE
 from ..display.terminal import show_json
 
 Report = TypeVar("Report")
@@ -31,6 +31,10 @@ Endpoint = Annotated[
     str, option("URL", "The cluster's gateway, or any region.", envvar=ENDPOINT_VARIABLE)
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
+Parameters = Annotated[
+    list[str] | None,
+    option("NAME=VALUE", "A parameter of the template; repeatable.", "--parameter"),
+]
 TableName = Annotated[str | None, option("NAME", "Only this table.")]
 Table = Annotated[str, typer.Argument(metavar="TABLE")]
 Region = Annotated[str, typer.Argument(metavar="REGION")]

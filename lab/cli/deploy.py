@@ -11,7 +11,7 @@ from ...regions.config.errors import SetupError
 from ..client.cluster import Cluster
 from ..display.describe import count
 from ..display.terminal import console, show_columns, show_json, show_section
-from .common import AsJson, interrupt_on_signals, option
+from .common import AsJson, Parameters, interrupt_on_signals
 from .explore import Gateway
 from .triggers import log, run_until_interrupted
 
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
 MAX_IDS_WIDTH = 70
 
 app = typer.Typer()
-
-Parameters = Annotated[
-    list[str] | None,
-    option("NAME=VALUE", "A parameter of the template; repeatable.", "--parameter"),
-]
 
 
 @app.command()

@@ -10,6 +10,7 @@ from typing import Any
 from ...regions.config.secret_files import ADMIN_KEY_ID
 
 NO_RETRIES = {"retries": {"total_max_attempts": 1}}
+ENDPOINT_VARIABLE = "GLOBALTABLES_ENDPOINT"
 SDK_ENDPOINT_VARIABLES = (
     "AWS_ENDPOINT_URL_DYNAMODB",
     "AWS_ENDPOINT_URL_DYNAMODB_STREAMS",

@@ -16,12 +16,12 @@ from ...regions.config.tls import client_context
 from ...regions.serving.cross_site import PROGRAM_HEADER
 from ...replicator.peers.client import why_untrusted
 from ...replicator.peers.messages import Refusal
+from .boto3_clients import ENDPOINT_VARIABLE as ENDPOINT_VARIABLE
 from .boto3_clients import Keys
 
 Report = TypeVar("Report")
 
 DEFAULT_ENDPOINT = f"http://{LOOPBACK}:8000"
-ENDPOINT_VARIABLE = "GLOBALTABLES_ENDPOINT"
 CA_VARIABLE = "GLOBALTABLES_CA_FILE"
 CONNECT_TIMEOUT_S = 3
 REPLY_TIMEOUT_S = 60

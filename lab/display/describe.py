@@ -1,14 +1,17 @@
 """Faults, counts and writes in words, for the terminal and for failed assertions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from ...dynamodb.values import Item
-from ...regions.cluster.reports import ClusterStatus, TableComparison, WriteReport
 from ...storage.rules.faults import Fault
 from .items import shown_item
+
+if TYPE_CHECKING:  # they would slow `up`
+    from ...regions.cluster.reports import ClusterStatus, TableComparison, WriteReport
 
 
 def count(number: int, noun: str) -> str:
@@ -35,7 +38,7 @@ def rounded(seconds: float) -> str:
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
-def title_of(status: ClusterStatus) -> str:
+def title_of(status: "ClusterStatus") -> str:
     traits = [f"{status.transport} transport"]
     traits += [f"{duration(status.lag_s)} of lag"] if status.lag_s else []
     traits += [f"reads stale by {duration(status.stale_reads_s)}"] if status.stale_reads_s else []
@@ -43,7 +46,7 @@ def title_of(status: ClusterStatus) -> str:
     return f"Cluster {status.cluster_id}, {', '.join(traits)}"
 
 
-def problems_in(status: ClusterStatus) -> list[str]:
+def problems_in(status: "ClusterStatus") -> list[str]:
     return [f"{each.name}: {text}" for each in status.regions for text in each.problems] + [
         f"{link.destination}: could not decode {count(link.undecodable, 'record')} "
         f"from {link.origin}; it fetches any missing write from there"
@@ -111,13 +114,13 @@ def scope_in_words(fault: Fault) -> str:
     return table + (f", until {fault.until}" if fault.until else "")
 
 
-def written(write: WriteReport, key: Item) -> str:
+def written(write: "WriteReport", key: Item) -> str:
     if write.item is None:
         return "expired" if write.expired else "deleted"
     return shown_item(write.item, without=key)
 
 
-def why_separate(table: TableComparison) -> str:
+def why_separate(table: "TableComparison") -> str:
     regions = ", ".join(sorted({*table.item_counts, *table.separate_in}))
     return (
         f"{table.name} is not one table: it was created more than once in {regions}, and nothing "

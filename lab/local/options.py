@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ...regions.access.principals import read_principals
 from ...regions.config import parsers
 from ...regions.config.archive import s3_access
-from ...regions.config.credentials import exposed, is_loopback
 from ...regions.config.errors import SetupError
+from ...regions.config.exposure import exposed, is_loopback
 from ...regions.config.parsers import LOOPBACK, MAX_PORT, MAX_REGIONS, parse_option
 from ...regions.config.settings import variable_for
 from ...storage.archive.locations import S3_SCHEME

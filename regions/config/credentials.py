@@ -1,16 +1,14 @@
 """What a process needs to prove itself and to trust others: the token, TLS and Kafka's login."""
 
 import logging
-import socket
 import ssl
 from collections.abc import Mapping
-from contextlib import suppress
-from ipaddress import ip_address
 
 from ...replicator.peers.client import Peers
 from ...storage.journal.etcd import EtcdSettings
 from ...streams.kafka import Login
 from .errors import SetupError
+from .exposure import exposed, is_loopback
 from .parsers import Address
 from .secret_files import TOKEN_VARIABLE, read_password, tokens_from
 from .settings import Config
@@ -73,17 +71,3 @@ class Credentials:
             cure = f"set {setting}, or {given.kafka_password_variable}"
             raise SetupError(f"{given.kafka_user} needs a password; {cure}")
         return Login(tls, given.kafka_mechanism, given.kafka_user, password)
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(OSError, ValueError):
-        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-        return all(ip_address(address[0]).is_loopback for *_, address in found)
-    return False
-
-
-def exposed(place: str, how_to_protect: str) -> SetupError:
-    return SetupError(
-        f"anyone who reaches {place} could read and delete everything; "
-        f"{how_to_protect}, or accept that with --insecure"
-    )

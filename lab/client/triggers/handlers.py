@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from ....regions.config.credentials import is_loopback
+from ....regions.config.exposure import is_loopback
 from ..connection import CONNECT_TIMEOUT_S, ClusterError
 from .outcomes import Failure
 from .runtime import Context, amazon_trace_id, continuing, traceback_of

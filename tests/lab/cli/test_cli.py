@@ -4,8 +4,9 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
+from typer.main import get_group
 
-from globaltables.lab.cli import app
+from globaltables.lab.cli import command_line
 from globaltables.lab.local.ports import Ports
 from support import EU, REGIONS, US
 from support.commands import GLOBALTABLES, refusal, run
@@ -50,7 +51,9 @@ def test_a_partition_from_the_command_line(direct):
 
 def test_each_fault_from_the_command_line(direct, capsys):
     def command(line):
-        app([*line.split(), "--endpoint", direct.cluster.endpoint], standalone_mode=False)
+        command_line()(
+            [*line.split(), "--endpoint", direct.cluster.endpoint], standalone_mode=False
+        )
         return capsys.readouterr().out
 
     table = direct.global_table([US, EU])
@@ -144,3 +147,11 @@ def test_the_demo(request, tmp_path, transport):
     assert re.search(rf'lost  {EU} .*"cancelled".*\n +won   {US} .*"shipped"', result.stdout)
     assert f"orders: equal, 1 item in {', '.join(REGIONS)}" in result.stdout
     assert not list(tmp_path.glob("*globaltables*"))
+
+
+def test_each_command_is_found_though_not_all_are_imported():
+    def names(wanted=None):
+        return set(get_group(command_line(wanted)).commands)
+
+    assert all(name in names(name) for name in names())
+    assert names("up") < names() == names("--help")
