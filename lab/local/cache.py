@@ -15,6 +15,8 @@ from .processes import run_coroutine
 CACHE_VARIABLE = "GLOBALTABLES_CACHE_DIR"
 MAX_REASON_CHARACTERS = 300
 
+_COMPLETE = ".complete"
+
 
 def cache_folder() -> Path:
     if chosen := os.environ.get(CACHE_VARIABLE):
@@ -25,10 +27,14 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("globaltables")
 
 
+def is_cached(name: str) -> bool:
+    return (cache_folder() / name / _COMPLETE).exists()
+
+
 def cached(name: str, fetch: Callable[[Path], None]) -> Path:
     """The cache's folder of that name. `fetch` fills it, unless that was done to the end before."""
     folder = cache_folder() / name
-    complete = folder / ".complete"
+    complete = folder / _COMPLETE
     if complete.exists():
         return folder
     try:

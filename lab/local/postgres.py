@@ -1,9 +1,12 @@
 """A real PostgreSQL server for a local cluster, and a database on it for each region."""
 
+import asyncio
+import errno
 import glob
 import os
 import pwd
 import re
+import secrets
 import shutil
 import signal
 import stat
@@ -20,6 +23,7 @@ from ...regions.config.parsers import MAX_REGIONS, Address
 from ...storage.postgres import server_admin
 from ...storage.postgres.database import DatabaseUnavailableError
 from .cache import CACHE_VARIABLE, from_conda_forge
+from .postgres_template import Template
 from .processes import Child, Result, Workspace, run_coroutine
 
 OLDEST_MAJOR = 14
@@ -34,6 +38,7 @@ INSTALLED_AT = (
 )
 
 _USER = "globaltables"
+_INITDB_FLAGS = (f"--username={_USER}", "--auth=scram-sha-256", "--locale=C", "-EUTF8")
 
 
 class LocalPostgres:
@@ -71,14 +76,36 @@ class LocalPostgres:
         draft = self._folder.with_name(f"{self._folder.name}.new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
-        (draft / "password").write_text(self._password)
+        template = Template(programs, _INITDB_FLAGS)
+        if not template.unpack(draft / "data"):
+            self._run_initdb(programs, draft)
+            template.keep(draft / "data")
+        self._set_password(programs, draft)
+        with _as_its_owner(draft) as (path, options):
+            command = [programs / "initdb", f"--pgdata={path}/data", "--sync-only"]
+            self._child("initdb", command, options).run_to_end()
+        (draft / "data").rename(self._folder)
+        _sync_entries(self._folder.parent)
+        shutil.rmtree(draft)
+
+    def _run_initdb(self, programs: Path, draft: Path) -> None:
+        """With a password that nobody keeps, as other clusters will start from the same files."""
+        (draft / "password").write_text(secrets.token_hex(16))
         (draft / "password").chmod(0o644)  # the folder guards it
         with _as_its_owner(draft) as (path, options):
             command = [programs / "initdb", f"--pgdata={path}/data", f"--pwfile={path}/password"]
-            command += [f"--username={_USER}", "--auth=scram-sha-256", "--locale=C", "-EUTF8"]
+            self._child("initdb", [*command, *_INITDB_FLAGS, "--no-sync"], options).run_to_end()
+
+    def _set_password(self, programs: Path, draft: Path) -> None:
+        """In single-user mode, which needs no login."""
+        quoted = self._password.replace("'", "''")
+        (draft / "script").write_text(f"ALTER ROLE {_USER} PASSWORD '{quoted}'\n")
+        with _as_its_owner(draft) as (path, options), (draft / "script").open() as script:
+            command = [programs / "postgres", "--single", "-D", f"{path}/data"]
+            command += ["--exit_on_error=on", "--log_min_error_statement=panic", "postgres"]
+            descriptors = [*options.get("pass_fds", ()), script.fileno()]
+            options |= {"stdin": script.fileno(), "pass_fds": descriptors}
             self._child("initdb", command, options).run_to_end()
-        (draft / "data").rename(self._folder)
-        shutil.rmtree(draft)
 
     def _child(self, name: str, command: list[Any], options: dict[str, Any]) -> Child:
         # The user's PG* variables are about their own server. SIGINT is the fast, clean shutdown.
@@ -125,8 +152,10 @@ def list_databases(server_dsn: str) -> set[str]:
 
 
 def create_databases(server_dsn: str, names: Iterable[str]) -> None:
-    for name in names:
-        _run(server_admin.create_database(server_dsn, name))
+    async def create_all() -> None:
+        await asyncio.gather(*(server_admin.create_database(server_dsn, name) for name in names))
+
+    _run(create_all())
 
 
 def drop_databases(server_dsn: str, names: Iterable[str]) -> None:
@@ -141,6 +170,17 @@ def _run(work: Coroutine[Any, Any, Result]) -> Result:
         raise SetupError(f"{error}; start that server, or correct --postgres") from None
     except server_admin.StatementRefusedError as error:
         raise SetupError(f"{error}; give --postgres a user that may create databases") from None
+
+
+def _sync_entries(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EBADF, errno.EINVAL):  # some file systems cannot do this
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _major_of(folder: Path) -> int:

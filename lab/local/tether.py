@@ -12,34 +12,39 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
 
 
 def main(plan: dict[str, Any]) -> int:
-    libc = ctypes.CDLL(None)
-
-    def stop_with_tether() -> None:
-        if sys.platform == "linux":
-            libc.prctl(_PR_SET_PDEATHSIG, plan["stop_signal"])
-
     try:
         server = subprocess.Popen(
             plan["command"],
-            stdin=subprocess.DEVNULL,
             stdout=sys.stderr,
             start_new_session=True,
-            preexec_fn=stop_with_tether,
-            **plan["options"],
+            preexec_fn=lambda: stop_with_tether(plan),
+            **{"stdin": subprocess.DEVNULL, **plan["options"]},
         )
     except OSError as error:
         print(f"cannot run {plan['command'][0]}: {error.strerror}", file=sys.stderr)
         return 127
+    return hold(plan, server.pid, server.wait)
+
+
+def stop_with_tether(plan: dict[str, Any]) -> None:
+    """For the server's process to call, in case its tether is killed."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, plan["stop_signal"])
+
+
+def hold(plan: dict[str, Any], pid: int, wait: Callable[[], int]) -> int:
+    """Reports the server's pid, and gives its exit status as a shell would."""
 
     def signal_group(number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(server.pid, number)
+            os.killpg(pid, number)
 
     def stop(*_: object) -> None:
         if plan["ready_file"]:
@@ -57,8 +62,8 @@ def main(plan: dict[str, Any]) -> int:
     signal.signal(signal.SIGALRM, lambda *_: signal_group(signal.SIGKILL))
     threading.Thread(target=stop_when_orphaned, daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
-        os.write(1, b"%d\n" % server.pid)
-    status = server.wait()
+        os.write(1, b"%d\n" % pid)
+    status = wait()
     return status if status >= 0 else 128 - status
 
 

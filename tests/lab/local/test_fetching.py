@@ -35,7 +35,8 @@ def test_everything_is_fetched(empty_cache, monkeypatch, tmp_path):
         running.put(US, table, "a")
         running.wait()
         assert running.get(EU, table, "a") == item("a")
-    assert {each.parent.name for each in empty_cache.glob("*/.complete")} == {
+    templates = {each.name for each in empty_cache.glob("initdb-*")}
+    assert {each.parent.name for each in empty_cache.glob("*/.complete")} - templates == {
         "postgresql-17",
         "openjdk-21",
         "maven-3",
