@@ -1,19 +1,15 @@
 """The commands that run servers."""
 
-import gc
-import os
 import secrets
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from ...dynamodb.account import DEFAULT_ACCOUNT
 from ...regions.config.errors import SetupError
-from ...regions.config.load import DEFAULT_PATH, load_config
+from ...regions.config.load import DEFAULT_PATH
 from ...regions.config.parsers import (
     LOOPBACK,
     parse_address,
@@ -21,14 +17,11 @@ from ...regions.config.parsers import (
     parse_option,
     parse_transport,
 )
-from ...regions.config.settings import Config
 from ...regions.config.suggestions import suggest
 from ..display.terminal import show_json
-from .common import DOES_NOT_HOLD, AsJson, interrupt_on_signals, option
-from .deploy import Parameters
+from .common import DOES_NOT_HOLD, AsJson, Parameters, interrupt_on_signals, option
 
 MAX_SEED = 10**9
-YOUNG_OBJECTS_PER_COLLECTION = 50_000  # with Python's 700, one batch would set off several
 
 app = typer.Typer()
 
@@ -172,6 +165,7 @@ def serve(
     """Run one process of a region, on your own PostgreSQL and Kafka."""
     from ...regions.region.health import ROLES, Role
     from ...regions.region.service import serve_region
+    from ..local.service_process import run_service
 
     wanted: set[Role] = set()
     for role in map(str.strip, roles.split(",")):
@@ -179,27 +173,13 @@ def serve(
             raise SetupError(f"--roles cannot hold {role!r}; {suggest(role, ROLES)}")
         wanted.add(role)
     address = None if listen is None else parse_option("--listen", listen, parse_address)
-    _run_service(region, config, insecure, lambda it: serve_region(it, region, wanted, address))
+    run_service(region, config, insecure, lambda it: serve_region(it, region, wanted, address))
 
 
 @app.command()
 def gateway(config: ConfigFile = DEFAULT_PATH, insecure: Insecure = False) -> None:
     """Run the one endpoint that routes each request to its region."""
     from ...regions.gateway.service import serve_gateway
+    from ..local.service_process import run_service
 
-    _run_service("gateway", config, insecure, serve_gateway)
-
-
-def _run_service(
-    name: str, config: Path, insecure: bool, service: Callable[[Config], Coroutine[Any, Any, None]]
-) -> None:
-    import uvloop
-
-    from ...regions.telemetry.logs import start_logging
-
-    start_logging(name)  # for what reading the settings has to say
-    loaded = replace(load_config(config, os.environ), is_insecure=insecure)
-    start_logging(name, loaded.log_format, loaded.log_level)
-    gc.freeze()  # the modules stay, and a collection need not walk them
-    gc.set_threshold(YOUNG_OBJECTS_PER_COLLECTION)
-    uvloop.run(service(loaded))
+    run_service("gateway", config, insecure, serve_gateway)

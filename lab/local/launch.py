@@ -1,43 +1,34 @@
 """Starts a local cluster: its servers, a process for each region, and the gateway."""
 
 import json
-import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import httpx
 from msgspec.structs import replace
 
 from ...regions.config.errors import SetupError
 from ...regions.config.parsers import Address
 from ...regions.config.secret_files import read_secrets
-from ...regions.config.settings import VARIABLE_PREFIX
 from .etcd import REQUEST_FILE, LocalEtcd
 from .folder import DataFolder, Memory, as_json, claim_folder
 from .kafka import LocalKafka
 from .options import Options
 from .ports import Ports
 from .postgres import LocalPostgres, create_databases, database_dsn, drop_databases, list_databases
-from .processes import Child, Workspace, run_coroutine
+from .processes import Child, run_coroutine
+from .services import fork_server, service
 from .supervisor import supervising
 
 HEALTH_TIMEOUT_S = 1
 READY = "Ready. Ctrl-C stops it."  # what `up` prints last, and a container is waited for by
-
-# Settings that name no server.
-_PASSED_ON = tuple(
-    VARIABLE_PREFIX + start
-    for start in (
-        *("STREAMS_", "RETENTION_", "ARCHIVE_", "LOG_"),
-        *("MAX_STALL", "ALLOWED_HOSTS", "JAEGER_URL"),
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -48,6 +39,7 @@ class LocalCluster:
     kafka: str | None
     children: dict[str, Child]
     token_file: Path | None
+    is_new: bool  # no region had data before
 
     @property
     def token(self) -> str | None:
@@ -77,19 +69,19 @@ def launch(
             for offset, region in enumerate(memory.regions, start=1)
         }
         folder.remember(memory)
+        forks = stack.enter_context(fork_server(folder.workspace, options.variables))
         servers, databases, kafka = _start_servers(stack, options, folder, memory, ports)
 
         token_file = folder.token_file() if options.principals else None
         members = {region: ports.take() for region in memory.etcd_members or memory.regions}
         config = _config(options, memory, gateway, addresses, databases, kafka, token_file, members)
         config_file = folder.write("config.toml", config.encode(), private=True)
-        flags = ["--config", config_file, *["--insecure"] * options.insecure]
-        serve = ("serve", *flags, "--region")
+        make = partial(service, insecure=options.insecure, forks=forks)
         services = {
-            region: service(region, folder.workspace, *serve, region, **options.variables)
+            region: make(region, folder.workspace, config_file, options.variables)
             for region in memory.regions
         }
-        services["gateway"] = service("gateway", folder.workspace, "gateway", *flags)
+        services["gateway"] = make("gateway", folder.workspace, config_file, {})
         children = {child.name: child for child in (*servers, *services.values())}
 
         def adopt(started: list[Child]) -> None:
@@ -102,24 +94,15 @@ def launch(
         _start_together(services, {**addresses, "gateway": gateway})
 
         endpoints = {region: address.url for region, address in addresses.items()}
-        cluster = LocalCluster(folder.path, gateway.url, endpoints, kafka, children, token_file)
+        is_new = not memory.regions_with_data
+        cluster = LocalCluster(
+            folder.path, gateway.url, endpoints, kafka, children, token_file, is_new
+        )
         prepare(cluster)
         announce = partial(_announce, folder, cluster, services)
         announce()
         stack.enter_context(supervising(children, announce))
         yield cluster
-
-
-def service(name: str, workspace: Workspace, *arguments: str | Path, **variables: str) -> Child:
-    """A `globaltables` command, which the caller's GLOBALTABLES_* settings cannot redirect."""
-    environment = {
-        key: value
-        for key, value in os.environ.items()
-        if not key.startswith(VARIABLE_PREFIX) or key.startswith(_PASSED_ON)
-    }
-    # -P keeps the working folder off sys.path, where a user's module could shadow a library.
-    command = [sys.executable, "-P", "-m", "globaltables.lab", *arguments]
-    return Child(name, workspace, command, environment | variables)
 
 
 @contextmanager
@@ -232,17 +215,20 @@ def _config(
 def _start_together(services: dict[str, Child], addresses: dict[str, Address]) -> None:
     for child in services.values():
         child.start()
-    with httpx.Client(timeout=HEALTH_TIMEOUT_S, trust_env=False) as http:
-        for name, child in services.items():
-            child.wait_until_ready(partial(_is_healthy, http, addresses[name]))
+    for name, child in services.items():
+        child.wait_until_ready(partial(_is_healthy, addresses[name]))
 
 
-def _is_healthy(http: httpx.Client, address: Address) -> bool:
+def _is_healthy(address: Address) -> bool:
+    """Without httpx, whose import would slow the start."""
+    connection = HTTPConnection(urlsplit(address.url).netloc, timeout=HEALTH_TIMEOUT_S)
     try:
-        response = http.get(f"{address.url}/_health")
-    except httpx.TransportError:
+        with closing(connection):
+            connection.request("GET", "/_health")
+            response = connection.getresponse()
+            return response.status == HTTPStatus.OK and not json.load(response).get("vacant_roles")
+    except (OSError, HTTPException):
         return False
-    return response.is_success and not response.json().get("vacant_roles")
 
 
 def _stop_together(children: Iterable[Child]) -> None:

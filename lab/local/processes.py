@@ -11,7 +11,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 from ...regions.config.errors import SetupError
 
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 STOP_GRACE_S = 8
 START_TIMEOUT_S = 120
-READY_POLL_S = 0.03
+READY_POLL_S = 0.01
 MAX_LOG_TAIL_BYTES = 4096
 
 _TETHER = Path(__file__).with_name("tether.py")
@@ -32,6 +32,49 @@ class Workspace:
     ready_file: Path | None = None  # removed as soon as the children are to stop
 
 
+class Tether(Protocol):
+    """Our end of a running `tether.py`."""
+
+    def read_pid(self) -> int:
+        """The server's, or 0 if it could not be run."""
+        ...
+
+    def status(self) -> int | None:
+        """None while it runs."""
+        ...
+
+    def wait(self) -> int: ...
+
+    def let_go(self) -> None: ...
+
+
+class _SpawnedTether:
+    def __init__(self, plan: dict[str, Any], **options: Any) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", _TETHER, json.dumps(plan)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for us; we then stop the children in order
+            **options,
+        )
+
+    def read_pid(self) -> int:
+        assert self._process.stdout
+        with self._process.stdout as report:
+            return int(report.readline() or 0)
+
+    def status(self) -> int | None:
+        return self._process.poll()
+
+    def wait(self) -> int:
+        return self._process.wait()
+
+    def let_go(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._process.terminate()  # a fork of this process may hold the pipe open
+
+
 @dataclass
 class Child:
     name: str
@@ -42,7 +85,7 @@ class Child:
     options: Mapping[str, Any] = field(default_factory=dict)  # more arguments for Popen
     pid: int = field(default=0, init=False)
     _log_start: int = field(default=0, init=False)
-    _tether: subprocess.Popen[bytes] | None = field(default=None, init=False)
+    _tether: Tether | None = field(default=None, init=False)
 
     def __enter__(self) -> "Child":
         self.start()
@@ -57,7 +100,7 @@ class Child:
 
     @property
     def is_running(self) -> bool:
-        return self._tether is not None and self._tether.poll() is None
+        return self._tether is not None and self._tether.status() is None
 
     def start(self) -> None:
         self.stop()
@@ -71,23 +114,16 @@ class Child:
         self.workspace.logs.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
             self._log_start = log.tell()
-            self._tether = subprocess.Popen(
-                [sys.executable, "-I", "-S", _TETHER, json.dumps(plan)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=self.environment,
-                pass_fds=(*self.workspace.held_descriptors, *self.options.get("pass_fds", ())),
-                start_new_session=True,  # Ctrl-C is for us; we then stop the children in order
-            )
-        assert self._tether.stdout
-        with self._tether.stdout as report:
-            self.pid = int(report.readline() or 0)
+            self._start(plan, log)
+
+    def _start(self, plan: dict[str, Any], log: IO[bytes]) -> None:
+        descriptors = (*self.workspace.held_descriptors, *self.options.get("pass_fds", ()))
+        self._tether = _SpawnedTether(plan, stderr=log, env=self.environment, pass_fds=descriptors)
+        self.pid = self._tether.read_pid()
 
     def ask_to_stop(self) -> None:
-        if self._tether and self._tether.stdin:
-            self._tether.stdin.close()
-            self._tether.terminate()  # a fork of this process may hold the pipe open
+        if self._tether:
+            self._tether.let_go()
 
     def stop(self) -> None:
         self.ask_to_stop()
@@ -119,7 +155,7 @@ class Child:
             time.sleep(READY_POLL_S)
 
     def cause_of_end(self) -> str:
-        status = self._tether.returncode if self._tether else 0
+        status = (self._tether.status() or 0) if self._tether else 0
         return f"signal {status - 128}" if status > 128 else self._last_words()
 
     def _failure(self, what_happened: str) -> SetupError:

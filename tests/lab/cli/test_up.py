@@ -1,11 +1,13 @@
 """`globaltables up` with servers of its own, from start to every kind of end."""
 
+import fcntl
 import json
 import os
 import signal
 import subprocess
 from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from globaltables.lab import Cluster, SetupError
@@ -94,6 +96,23 @@ def test_a_kill_during_the_first_start_leaves_a_folder_that_works(up):
     process.kill()
     _, running = up()
     assert family.isdisjoint(live_processes())
+    assert running[US].list_tables()["TableNames"] == []
+
+
+def test_a_folder_stays_locked_until_the_last_region_has_stopped(up, postgres):
+    process, running = up("--regions", US, "--postgres", postgres)
+    tether = psutil.Process(running.pid(US)).parent()
+    others = descendants(process.pid) - {tether.pid, running.pid(US)}
+    tether.suspend()
+    try:
+        process.kill()
+        process.wait(PATIENCE_S)
+        eventually(lambda: others.isdisjoint(live_processes()))
+        with (up.folder / "children.lock").open() as lock, pytest.raises(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    finally:
+        tether.resume()
+    _, running = up("--postgres", postgres)
     assert running[US].list_tables()["TableNames"] == []
 
 

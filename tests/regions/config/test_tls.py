@@ -10,10 +10,10 @@ import pytest
 
 from globaltables.lab import Cluster, ClusterError
 from globaltables.lab.local.kafka import LocalKafka
-from globaltables.lab.local.launch import service
 from globaltables.lab.local.ports import Ports
 from globaltables.lab.local.postgres import LocalPostgres, create_databases
 from globaltables.lab.local.processes import Workspace
+from globaltables.lab.local.services import service
 from support import EU, US
 from support.access import TOKEN
 from support.commands import refusal, run
@@ -100,8 +100,7 @@ def test_a_write_replicates_with_every_connection_guarded(tmp_path):
         trust, password = ssl.create_default_context(cafile=ours), {"PGPASSWORD": POSTGRES_PASSWORD}
 
         def start(name, **variables):
-            command = ["gateway"] if name == "gateway" else ["serve", "--region", name]
-            child = service(name, workspace, *command, "--config", config, **password, **variables)
+            child = service(name, workspace, config, password | variables)
 
             def is_up():
                 try:

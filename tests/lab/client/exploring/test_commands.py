@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import psutil
@@ -185,9 +186,13 @@ def test_when_the_region_with_the_copies_dies_no_call_reaches_a_real_table(direc
 
 @pytest.mark.long
 def test_when_the_gateway_is_restarted_no_call_reaches_a_real_table(direct):
-    table, listing = direct.global_table(name="things"), str(direct.config_file)
-    children = psutil.Process().children(recursive=True)
-    (gateway,) = (it for it in children if {"gateway", listing} <= set(it.cmdline()))
+    table, port = direct.global_table(name="things"), direct.config.gateway.listen.port
+
+    def is_gateway(process):
+        with suppress(psutil.NoSuchProcess):
+            return any(it.laddr.port == port for it in process.net_connections())
+
+    (gateway,) = filter(is_gateway, psutil.Process().children(recursive=True))
 
     def story():
         gateway.kill()
