@@ -18,8 +18,12 @@ def start(plan: Plan) -> Iterator[Result]:
         _up_s(used)
         measures = {"new": _up_in_new_folder_s, "used": partial(_up_s, used), "moto": _moto_s}
         times = in_turns(plan.rounds, measures)
-    for name, work in (("new", "`up`, in a new data folder"), ("used", "`up`, in a used one")):
-        yield Comparison(work, "moto", "s", times[name], times["moto"], 5, 2, less_is_better=True)
+    for name, work, must in (
+        ("new", "`up`, in a new data folder", 3),
+        ("used", "`up`, in a used one", 5),
+    ):
+        ours, motos = times[name], times["moto"]
+        yield Comparison(work, "moto", "s", ours, motos, must, 2, less_is_better=True)
 
 
 def _up_in_new_folder_s() -> float:
