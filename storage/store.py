@@ -16,6 +16,7 @@ from .postgres.database import Database
 from .postgres.signals import Signals
 from .postgres.standby import StandbyCheck
 from .reads.items import Reader
+from .reads.new_changes import NewChanges
 from .reads.stale import StaleReads
 from .rules.times import system_clock_us
 from .sql import statements
@@ -51,8 +52,9 @@ class Store:
         self.catalog = Catalog(database, self.signals, clock_us)
         self.faults = FaultStore(region, database, self.signals, clock_us, lag_s)
         self.ledger = Ledger(region, database, clock_us, throttling)
+        self.new_changes = NewChanges(self.signals)
         self.committer = Committer(
-            database, self.standby, self.signals, self.faults, self.ledger, clock_us
+            database, self.standby, self.new_changes, self.faults, self.ledger, clock_us
         )
         self.reader = Reader(database)
         self.recorder = Recorder(database)

@@ -33,8 +33,8 @@ async def follow(store: Store, cursors: list[Cursor], reader: str) -> AsyncGener
         for cursor in cursors
         if (table := store.catalog.with_replica(cursor.replica))
     }
-    with store.signals.watch("log") as watch:
-        tail = LogTail(store.database, watch, after, all_tables=False)
+    with store.new_changes.receiving() as receiver:
+        tail = LogTail(store.database, receiver, after, all_tables=False)
         heartbeat_at = 0.0
         while True:
             changes = await tail.read(heartbeat_at - time.monotonic())

@@ -57,8 +57,9 @@ class Publisher:
         await self._topic.ensure()
         async with self._topic.writer() as writer:
             await self._record_what_topic_holds(connection)
-            with self._store.signals.watch("log") as watch:
-                tail = LogTail(connection, watch, await log.published(connection), all_tables=True)
+            with self._store.new_changes.receiving() as receiver:
+                published = await log.published(connection)
+                tail = LogTail(connection, receiver, published, all_tables=True)
                 await self._follow(tail, confirm, connection, writer, healthy)
 
     async def _follow(
@@ -71,16 +72,17 @@ class Publisher:
     ) -> None:
         numbers: dict[ShardId, int] = {}
         offsets: dict[int, int] = {}
-        record_at = 0.0
+        record_at = leased_at = 0.0
         while True:
             healthy()
-            asked_at = time.monotonic()
-            if changes := await tail.read(record_at - asked_at if numbers else POLL_INTERVAL_S):
+            wait_s = record_at - time.monotonic() if numbers else POLL_INTERVAL_S
+            if changes := await tail.read(wait_s):
                 await confirm()
-                await _renew_lease(connection, asked_at)
+                leased_at = await _renewed_lease(connection, leased_at)
                 offsets |= await self._send(writer, changes)
                 numbers |= {change.shard: change.write.number for change in changes}
             if numbers and time.monotonic() >= record_at:
+                leased_at = time.monotonic()
                 await self._record_progress(connection, numbers, offsets)
                 numbers, offsets, record_at = {}, {}, time.monotonic() + RECORD_EVERY_S
 
@@ -124,10 +126,11 @@ class Publisher:
         await log.save_offsets(connection, self._topic.name, offsets)
 
 
-async def _renew_lease(connection: Connection, asked_at: float) -> None:
+async def _renewed_lease(connection: Connection, asked_at: float) -> float:
     """An answer through the lock's connection shows that we had the lock when we asked."""
     if time.monotonic() - asked_at > LEASE_S:
         asked_at = time.monotonic()
         await show_life(connection)
         if time.monotonic() - asked_at > LEASE_S:
             raise DatabaseUnavailableError("PostgreSQL answers too slowly to publish safely")
+    return asked_at

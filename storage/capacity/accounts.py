@@ -48,7 +48,7 @@ class Account:
                     and not supply.has_tokens(now_s)
                     and supply.bucket.tokens <= CRUMB - supply.rate * overdraft_s
                 ):
-                    self.refuse(costs, now_s)
+                    self.count_throttled(self.to_blame(costs, now_s), now_s)
                     return self.refusal(costs, now_s)
         self.charge(costs, now_s, found)
         return None
@@ -77,13 +77,19 @@ class Account:
                 for supply in found[position] if found else self._supplies_of(cost):
                     supply.bucket.tokens -= cost.units
 
-    def refuse(self, costs: Sequence[Cost], now_s: float) -> None:
-        """Only the costs that are to blame count as throttled."""
+    def to_blame(self, costs: Sequence[Cost], now_s: float) -> list[Cost]:
+        """Of the costs of a call that is refused, only these count as throttled."""
+        return [
+            cost
+            for cost in costs
+            if not all(supply.has_tokens(now_s) for supply in self._supplies_of(cost))
+        ]
+
+    def count_throttled(self, costs: Sequence[Cost], now_s: float) -> None:
         for cost in costs:
-            if not all(supply.has_tokens(now_s) for supply in self._supplies_of(cost)):
-                tally = self._tally(cost, now_s)
-                tally.throttled += cost.units
-                tally.items += cost.items
+            tally = self._tally(cost, now_s)
+            tally.throttled += cost.units
+            tally.items += cost.items
 
     def hand_over(self) -> tuple[Usage, float]:
         usage, self.usage = self.usage, defaultdict(dict)

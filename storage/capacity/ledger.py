@@ -214,6 +214,7 @@ class Tab:
         self._ledger = ledger
         self._now_s = now_us / 1e6
         self._taken: list[tuple[Account, Sequence[Cost]]] = []
+        self._throttled: list[tuple[Account, Sequence[Cost]]] = []
 
     def take(
         self, table: Table, costs: Sequence[Cost], overdraft_s: float = 0
@@ -221,6 +222,8 @@ class Tab:
         account = self._ledger.account(table)
         if (refusal := account.take(costs, self._now_s, overdraft_s)) is None:
             self._taken.append((account, costs))
+        else:
+            self._throttled.append((account, account.to_blame(costs, self._now_s)))
         return refusal
 
     def take_together(
@@ -229,16 +232,24 @@ class Tab:
         """A transaction is admitted whole, or not at all."""
         wanted = [(self._ledger.account(table), costs) for table, costs in parts]
         refusals = [account.refusal(costs, self._now_s) for account, costs in wanted]
-        is_refused = any(refusals)
         for account, costs in wanted:
-            (account.refuse if is_refused else account.charge)(costs, self._now_s)
-        self._taken += () if is_refused else wanted
+            if any(refusals):
+                account.count_throttled(blamed := account.to_blame(costs, self._now_s), self._now_s)
+                self._throttled.append((account, blamed))
+            else:
+                account.charge(costs, self._now_s)
+                self._taken.append((account, costs))
         return refusals
 
     def refund(self) -> None:
         for account, costs in self._taken:
-            undone = [replace(cost, units=-cost.units, items=-cost.items) for cost in costs]
-            account.charge(undone, self._now_s)
+            account.charge(_undone(costs), self._now_s)
+        for account, costs in self._throttled:
+            account.count_throttled(_undone(costs), self._now_s)
+
+
+def _undone(costs: Sequence[Cost]) -> list[Cost]:
+    return [replace(cost, units=-cost.units, items=-cost.items) for cost in costs]
 
 
 def _id(table: Table, name: str) -> int:

@@ -13,7 +13,7 @@ from typing import Any
 from ...dynamodb.errors import DynamoDBError, ReplicatedWriteConflictError
 from ..capacity.ledger import Ledger, Tab
 from ..fault_store import FaultStore
-from ..postgres.batcher import BatchTooLargeError, image_budget
+from ..postgres.batcher import BatchTooLargeError
 from ..postgres.database import Database
 from ..rules.ids import StaleCatalogError
 from ..rules.journal import Journaled, position_of
@@ -24,6 +24,7 @@ from ..telemetry.recorder import Recorder
 from ..writes.batch import Batch
 from ..writes.load import Loader
 from ..writes.local import LocalWrite
+from ..writes.mutations import Needs
 from .catching_up import CatchUp, Place
 from .entries import MAX_BYTES_IN_APPEND, MAX_SHARDS_IN_CALL, Claim, Entries, Entry, Verdict
 from .etcd import JournalUnavailableError
@@ -113,15 +114,12 @@ class Appender:
     async def _decide(self, attempts: list[Attempt], results: list[Any]) -> list[_Draft]:
         """As the committer would, but nothing is saved."""
         writes = [each.write for each in attempts]
-        item_ids = list({each.item_id for each in writes})
-        if len({each.shard_id for each in item_ids}) > MAX_SHARDS_IN_CALL:
+        if len((needs := Needs.of(writes)).shards) > MAX_SHARDS_IN_CALL:
             raise BatchTooLargeError
         if waiting := self._ledger.prepare(each.table for each in writes):
             await waiting
         async with self._database.connection() as connection:
-            batch = await self._loader.load(
-                connection, [*writes], item_ids, image_budget(len(item_ids))
-            )
+            batch = await self._loader.load(connection, needs)
         batch.is_draft = True
         drafts: dict[ShardId, _Draft] = {}
         for place, attempt in enumerate(attempts):
@@ -140,7 +138,8 @@ class Appender:
                 draft.trips[traceparent] = attempt.trip
             draft.results[place] = _outcome_of(attempt, batch)
         for each in batch.log:
-            drafts[each.shard].writes.append(Journaled(each.write, each.traceparent, batch.now_us))
+            journaled = Journaled(each.write, each.traceparent, batch.now_us)
+            drafts[each.item_id.shard_id].writes.append(journaled)
         return list(drafts.values())
 
     async def _carry_out(self, drafts: list[_Draft], claims: list[Claim], started_us: int) -> None:

@@ -42,14 +42,20 @@ class _Queued(Struct):
 
 
 class Batcher(Generic[Entry]):
-    """`run` takes entries, and gives for each a result, or the exception that refuses it."""
+    """`run` takes entries, and gives for each a result, or the exception that refuses it.
 
-    def __init__(self, run: Callable[[list[Entry]], Awaitable[Sequence[Any]]]) -> None:
+    Only a full batch runs beside another, up to `max_at_once`.
+    """
+
+    def __init__(
+        self, run: Callable[[list[Entry]], Awaitable[Sequence[Any]]], max_at_once: int = 1
+    ) -> None:
         self._run = run
+        self._max_at_once = max_at_once
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = 0
         self._loop = asyncio.get_running_loop()
-        self._draining: asyncio.Task[None] | None = None
+        self._draining: set[asyncio.Task[Any] | None] = set()
         self._expiring: asyncio.TimerHandle | None = None
 
     def submit(self, entry: Entry, weight_bytes: int = 0) -> asyncio.Future[Any]:
@@ -58,11 +64,15 @@ class Batcher(Generic[Entry]):
         reply, deadline = self._loop.create_future(), self._loop.time() + MAX_QUEUED_S
         self._queue.append(_Queued(entry, weight_bytes, deadline, reply))
         self._queued_bytes += weight_bytes
-        if self._draining is None:
-            self._draining = self._loop.create_task(self._drain())
+        if not self._draining or (self._has_full_batch and len(self._draining) < self._max_at_once):
+            self._draining.add(self._loop.create_task(self._drain()))
         if self._expiring is None:
             self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
         return reply
+
+    @property
+    def _has_full_batch(self) -> bool:
+        return self._queued_bytes >= MAX_BATCH_BYTES
 
     def _expire(self) -> None:
         """A caller is better served by an error that it can retry than by a time-out."""
@@ -77,11 +87,11 @@ class Batcher(Generic[Entry]):
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
+            while self._queue and (len(self._draining) == 1 or self._has_full_batch):
                 if batch := self._take():
                     await self._answer(batch)
         finally:
-            self._draining = None
+            self._draining.discard(asyncio.current_task())
 
     def _take(self) -> list[_Queued]:
         batch: list[_Queued] = []

@@ -71,6 +71,9 @@ class Signals:
 
     def send(self, topic: Topic, shards: Shards = None) -> None:
         self._wake(topic, shards)
+        self.send_to_others(topic, shards)
+
+    def send_to_others(self, topic: Topic, shards: Shards) -> None:
         if self._has_siblings:
             self._post(topic, shards)
 

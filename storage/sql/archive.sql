@@ -68,9 +68,10 @@ DELETE FROM jobs WHERE id = $1;
 SELECT dropped FROM tables WHERE local_id = $1;
 
 -- name: seal
--- The shards are locked. Writing their rows also sends back any batch that has read the clock already.
+-- The shards are locked. The new version sends back any batch that has read the clock already.
 UPDATE shards
-SET logged_at_us = (SELECT greatest($2, max(logged_at_us)) + 1 FROM shards WHERE local_id = $1)
+SET logged_at_us = (SELECT greatest($2, max(logged_at_us)) + 1 FROM shards WHERE local_id = $1),
+    version = DEFAULT
 WHERE local_id = $1
 RETURNING shard, logged_at_us - 1, log_sequence, item_count, size_bytes;
 

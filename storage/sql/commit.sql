@@ -1,4 +1,4 @@
--- The committer's statements, in the order that they run. Most batches need only `load` and `write`.
+-- The committer's statements, in the order that they run. Most batches need only `write`.
 
 -- name: lock_shards
 -- The arrays are sorted, and the join locks in their order, so batches cannot deadlock.
@@ -8,7 +8,7 @@ LATERAL (
 ) AS locked;
 
 -- name: load
--- From one snapshot: the shards ($1, $2), each with the version of its row; the items ($3 to $6);
+-- From one snapshot: the shards ($1, $2); the items ($3 to $6);
 -- the sizes of the collections $8; and the faults. LIMIT keeps the planner to one index probe for
 -- each key, whatever its statistics say. If the images come to more than $7 bytes, the items are null.
 WITH found AS (
@@ -24,7 +24,7 @@ WITH found AS (
     ) AS item
 )
 SELECT ARRAY(
-    SELECT (SELECT (shards.*, xmin) FROM shards WHERE (local_id, shard) = (its_id, its_shard))
+    SELECT (SELECT shards FROM shards WHERE (local_id, shard) = (its_id, its_shard))
     FROM unnest($1::integer[], $2::smallint[]) AS wanted (its_id, its_shard)
 ), CASE WHEN (SELECT coalesce(sum(octet_length(image)), 0) FROM found) <= $7 THEN ARRAY(
     SELECT (
@@ -47,30 +47,54 @@ ON CONFLICT (token) DO UPDATE SET digest = request_tokens.digest
 RETURNING *;
 
 -- name: write
--- Locks the shards $1, in order. Only if each still has its version in $2 does it write them, the
--- items $3, the changes $4 and the counters $5. It says whether it did.
-WITH unchanged AS MATERIALIZED (
-    SELECT count(*) = cardinality($2::xid[]) AS holds
+-- Locks the shards $1, in order. Only if each still has its revision, and its version in $2, does it
+-- write them, the items and changes $3, dated $4, and the counters $5. It says whether it did.
+-- A batch that was not loaded ($6) also needs that there is no fault, and that its new items are new.
+WITH writes AS MATERIALIZED (
+    SELECT * FROM unnest($3::saved_write[])
+), unchanged AS MATERIALIZED (
+    SELECT count(*) = cardinality($2::bigint[]) AND NOT (
+        $6 AND (EXISTS (SELECT FROM link_faults) OR EXISTS (
+            SELECT FROM writes, LATERAL (
+                SELECT FROM items
+                WHERE (local_id, shard, partition_hash, sort_key)
+                    = (writes.local_id, writes.shard, writes.partition_hash, writes.sort_key)
+                LIMIT 1
+            ) AS found
+            WHERE is_new
+        ))
+    ) AS holds
     FROM unnest($1::shards[]) WITH ORDINALITY AS wanted, LATERAL (
         SELECT FROM shards
-        WHERE (local_id, shard) = (wanted.local_id, wanted.shard) AND xmin = ($2::xid[])[ordinality]
+        WHERE (local_id, shard) = (wanted.local_id, wanted.shard)
+            AND (revision, version) = (wanted.revision, ($2::bigint[])[ordinality])
         FOR UPDATE
     ) AS locked
-), written_items AS (
-    INSERT INTO items SELECT * FROM unnest($3::items[]) WHERE (TABLE unchanged)
+), new_items AS (
+    INSERT INTO items
+    SELECT local_id, shard, partition_hash, sort_key, replica, number, timestamp_us, seen, key,
+        image, size, known, expired, transaction_id, image IS NULL
+    FROM writes WHERE known IS NOT NULL AND is_new AND (TABLE unchanged)
+), replaced_items AS (
+    INSERT INTO items
+    SELECT local_id, shard, partition_hash, sort_key, replica, number, timestamp_us, seen, key,
+        image, size, known, expired, transaction_id, image IS NULL
+    FROM writes WHERE known IS NOT NULL AND NOT is_new AND (TABLE unchanged)
     ON CONFLICT (local_id, shard, partition_hash, sort_key) DO UPDATE
     SET (replica, number, timestamp_us, seen, image, size, known, expired, transaction_id, is_deleted) = (
         excluded.replica, excluded.number, excluded.timestamp_us, excluded.seen, excluded.image,
         excluded.size, excluded.known, excluded.expired, excluded.transaction_id, excluded.is_deleted
     )
-    RETURNING local_id, shard, replica, number, partition_hash, sort_key, is_deleted
 ), noted_tombstones AS (
     INSERT INTO tombstones
     SELECT local_id, shard, replica, number, partition_hash, sort_key
-    FROM written_items WHERE is_deleted
+    FROM writes WHERE known IS NOT NULL AND image IS NULL AND (TABLE unchanged)
     ON CONFLICT DO NOTHING
 ), logged AS (
-    INSERT INTO changes SELECT * FROM unnest($4::changes[]) WHERE (TABLE unchanged)
+    INSERT INTO changes
+    SELECT local_id, shard, sequence, own, replica, number, timestamp_us, seen, key, image, size,
+        old_image, event, stream_view, traceparent, $4::bigint, expired, previous_us, transaction_id
+    FROM writes WHERE sequence IS NOT NULL AND (TABLE unchanged)
 ), counted AS (
     INSERT INTO link_counters SELECT * FROM unnest($5::link_counters[]) WHERE (TABLE unchanged)
     ON CONFLICT (local_id, shard, origin, counter) DO UPDATE
@@ -80,10 +104,11 @@ WITH unchanged AS MATERIALIZED (
     ON CONFLICT (local_id, shard) DO UPDATE
     SET (
         head, log_sequence, floor_us, checkpoints, item_count,
-        size_bytes, marks, reached, collected, logged_at_us
+        size_bytes, marks, reached, collected, logged_at_us, version
     ) = (
         excluded.head, excluded.log_sequence, excluded.floor_us, excluded.checkpoints, excluded.item_count,
-        excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected, excluded.logged_at_us
+        excluded.size_bytes, excluded.marks, excluded.reached, excluded.collected, excluded.logged_at_us,
+        excluded.version
     )
 )
 TABLE unchanged;

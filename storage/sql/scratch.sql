@@ -19,6 +19,8 @@ FROM changes WHERE own AND committed_at_us = $1;
 -- name: restamp
 WITH logged AS (
     UPDATE changes SET timestamp_us = $6 WHERE own AND (local_id, shard, number) = ($1, $2, $5)
+), renewed AS (
+    UPDATE shards SET version = DEFAULT WHERE (local_id, shard) = ($1, $2)
 )
 UPDATE items SET timestamp_us = $6
 WHERE (local_id, shard, partition_hash, sort_key) = ($1, $2, $3, $4);

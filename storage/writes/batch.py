@@ -2,15 +2,18 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...dynamodb.actions import ABSENT, Image
 from ...dynamodb.errors import ServiceUnavailableError, not_for_strong_tables
 from ...dynamodb.tables import StreamView
 from ...dynamodb.values import same_item
 from ..capacity.ledger import Tab
+from ..reads.log import Change
 from ..rules import versions
 from ..rules.faults import FaultsInForce
 from ..rules.ids import (
@@ -25,6 +28,8 @@ from ..rules.ids import (
 from ..rules.index_entries import Entry, entry_of
 from ..rules.tables import ROLLED_BACK, ShardId, State, Table, region_of
 from ..rules.versions import Conflict, Positions, StoredItem, Write
+
+_WITH_OLD_IMAGE = ("OLD_IMAGE", "NEW_AND_OLD_IMAGES")
 
 
 class Shard(Struct):
@@ -43,16 +48,28 @@ class Shard(Struct):
     reached: Positions = msgspec.field(default_factory=dict)
     collected: Positions = msgspec.field(default_factory=dict)
     logged_at_us: int = 0
+    version: int = 0
+
+    def copy(self) -> "Shard":
+        return replace(
+            self,
+            checkpoints=dict(self.checkpoints),
+            marks=dict(self.marks),
+            reached=dict(self.reached),
+            collected=dict(self.collected),
+        )
 
     def applied(self, own_replica: str) -> Positions:
         return {**self.checkpoints, own_replica: self.head}
 
 
 class LogEntry(Struct, frozen=True, gc=False):
-    shard: ShardId
+    """From `sequence` on, it follows the type `saved_write`."""
+
+    item_id: ItemId
+    write: Write
     sequence: int
     own: bool
-    write: Write
     old_image: bytes | None
     event: Event | None
     stream_view: StreamView | None
@@ -70,9 +87,12 @@ class Batch:
         self.now_us = now_us
         self.skew_us = 0
         self.is_draft = False  # its writes go to a journal, and it is never saved
+        self.is_saved = False
+        self.logged_at_us = now_us
         self.shards = shards
-        self.row_versions: dict[ShardId, int] = {}
+        self.is_recalled = False  # and not loaded, so it only supposes that no other item exists
         self.items = items
+        self.items_with_rows = set(items)
         self.in_force = FaultsInForce()
         self.tab: Tab | None = None  # without one, writes cost nothing
         self.collection_sizes: dict[CollectionId, int] = {}  # only for tables with local indexes
@@ -130,10 +150,30 @@ class Batch:
     def date_log(self) -> int:
         """The time of its changes. An archived log never goes back, whatever the clocks do."""
         archived = [shard for shard in self.shards.values() if shard.logged_at_us]
-        time_us = max([self.now_us, *(shard.logged_at_us for shard in archived)])
+        self.logged_at_us = max([self.now_us, *(shard.logged_at_us for shard in archived)])
         for shard in archived:
-            shard.logged_at_us = time_us
-        return time_us
+            shard.logged_at_us = self.logged_at_us
+        return self.logged_at_us
+
+    def has_written_new(self, item_ids: Iterable[ItemId]) -> bool:
+        """Whether it has written each of them that had no row."""
+        return (self.items_with_rows | self.changed_items).issuperset(item_ids)
+
+    def own_changes(self) -> list[Change]:
+        """As a reader of the log would find them."""
+        return [
+            Change(
+                it.item_id[:2],
+                it.write,
+                it.old_image if it.stream_view in _WITH_OLD_IMAGE else None,
+                it.event,
+                self.logged_at_us,
+                it.traceparent,
+                it.previous_us,
+            )
+            for it in self.log
+            if it.own
+        ]
 
     def image_bytes(self) -> int:
         """The size of the images that saving this batch sends, each as often as it is sent."""
@@ -233,14 +273,14 @@ class Batch:
         *,
         may_be_own: bool = True,
     ) -> None:
-        before, write, shard_id = self.items.get(item_id), item.write, item_id[:2]
+        before, write = self.items.get(item_id), item.write
         self.items[item_id] = item
         self.changed_items.add(item_id)
         if self.removed_items:
             self.removed_items.discard(item_id)
         if before and before.write is write:
             return
-        shard = self.shards[shard_id]
+        shard = self.shards[item_id[:2]]
         old_image, old_size = (before.write.image, before.write.size) if before else ABSENT
         if table.index_states and old_image != write.image:
             old, new = Image(old_image, old_size), Image(write.image, write.size)
@@ -251,7 +291,7 @@ class Batch:
         is_own = may_be_own and write.replica == table.replica
         self.log.append(
             LogEntry(
-                shard=shard_id,
+                item_id=item_id,
                 sequence=shard.log_sequence,
                 own=is_own,
                 write=write,

@@ -1,12 +1,13 @@
 """The one write path: every change to an item, local or replicated, is committed here.
 
-A batch is loaded in one statement, run in memory, and written in another. Every write to an item
-also writes its shard's row, so the second statement can tell whether anyone came between the two.
-If so it does nothing, and the batch runs again with its shards locked from the start.
+A batch is recalled from memory or loaded, run in memory, and saved in one statement. Every write to
+an item also writes its shard's row, so the save can tell whether anyone has come between. If so it
+does nothing, and the batch runs again: loaded if it was recalled, and else with its shards locked.
 """
 
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from opentelemetry.trace import SpanKind
@@ -14,18 +15,21 @@ from opentelemetry.trace import SpanKind
 from ...dynamodb.errors import DynamoDBError
 from ..capacity.ledger import Ledger, Tab
 from ..fault_store import FaultStore
-from ..postgres.batcher import MAX_INDIVISIBLE_BYTES, Batcher, BatchTooLargeError, image_budget
+from ..postgres.batcher import Batcher, BatchTooLargeError
 from ..postgres.database import Connection, Database
-from ..postgres.signals import Signals
 from ..postgres.standby import StandbyCheck
+from ..reads.log import Change
+from ..reads.new_changes import NewChanges
 from ..rules.ids import LinkPausedError, StaleCatalogError
 from ..rules.tables import Table
 from ..rules.times import system_clock_us
 from ..telemetry.tracing import start_step
 from .batch import Batch
 from .load import Loader, lock_shards
-from .mutations import Mutation
+from .memory import ShardMemory
+from .mutations import Mutation, Needs
 from .save import OvertakenError, save
+from .turns import Turns
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -33,6 +37,7 @@ _Mutations = list[Mutation[Any]]
 _Ran = tuple[Batch, list[Any]]
 
 CONTENTION_MEMORY_S = 1.0
+MAX_BATCHES_AT_ONCE = 2  # PostgreSQL saves one while this process prepares the other
 
 _REFUSALS = (DynamoDBError, StaleCatalogError, LinkPausedError)
 
@@ -42,7 +47,7 @@ class Committer:
         self,
         database: Database,
         standby: StandbyCheck,
-        signals: Signals,
+        new_changes: NewChanges,
         faults: FaultStore,
         ledger: Ledger,
         clock_us: Callable[[], int],
@@ -51,8 +56,10 @@ class Committer:
         self._loader = Loader(faults, clock_us)
         self._database = database
         self._standby = standby
-        self._signals = signals
-        self._batcher: Batcher[Mutation[Any]] = Batcher(self._commit)
+        self._new_changes = new_changes
+        self._memory = ShardMemory()
+        self._batcher: Batcher[Mutation[Any]] = Batcher(self._commit, MAX_BATCHES_AT_ONCE)
+        self._turns = Turns()
         self._contended_until = 0.0
 
     def commit(self, mutation: Mutation[Result]) -> Awaitable[Result]:
@@ -70,48 +77,62 @@ class Committer:
             return [each for half in halves for each in await self.commit_in_parts(half, mutation)]
 
     async def _commit(self, mutations: _Mutations) -> list[Any]:
-        started_us = system_clock_us()
-        tables = {table.local_id: table for each in mutations for table in each.tables()}
-        if waiting := self._ledger.prepare(tables.values()):
-            await waiting
-        confirm = self._standby.before_reading()
-        async with self._database.connection() as connection:
-            batch, results = await self._commit_through(connection, mutations)
+        started_us, needs = system_clock_us(), Needs.of(mutations)
+        async with self._turns.on(needs.shards):
+            if waiting := self._ledger.prepare(needs.tables.values()):
+                await waiting
+            confirm = self._standby.before_reading()
+            async with self._database.connection() as connection:
+                batch, results = await self._commit_through(connection, mutations, needs)
+            if batch.is_saved:
+                self._memory.note_saved(batch)
         if not batch.log:  # a failed condition or a repeated token vouches for an earlier write
             await confirm()
-        if grown := {entry.shard for entry in batch.log if entry.own}:
-            self._signals.send("log", grown)
-            if any(entry.traceparent for entry in batch.log):
-                _trace_commit(batch, tables, started_us)
+        if changes := batch.own_changes():
+            self._new_changes.hand_over(changes)
+            if any(change.traceparent for change in changes):
+                _trace_commit(changes, len(batch.log), needs.tables, started_us)
         return results
 
-    async def _commit_through(self, connection: Connection, mutations: _Mutations) -> _Ran:
-        if time.monotonic() >= self._contended_until and not any(m.tokens() for m in mutations):
-            try:
-                return await self._run(connection, mutations)
-            except OvertakenError:
-                self._contended_until = time.monotonic() + CONTENTION_MEMORY_S
-        async with connection.transaction():
-            await lock_shards(connection, mutations)
-            return await self._run(connection, mutations)
+    async def _commit_through(
+        self, connection: Connection, mutations: _Mutations, needs: Needs
+    ) -> _Ran:
+        """Each way costs more than the one before it, and is surer."""
 
-    async def _run(self, connection: Connection, mutations: _Mutations) -> _Ran:
-        item_ids = [item_id for mutation in mutations for item_id in mutation.items()]
-        budget = image_budget(len(item_ids))
-        if len(mutations) == 1 and not mutations[0].is_divisible:
-            budget = max(budget, MAX_INDIVISIBLE_BYTES)
-        batch = await self._loader.load(connection, mutations, list(set(item_ids)), budget)
+        async def run(batch: Batch | None = None) -> _Ran:
+            if batch is None:
+                batch = await self._loader.load(connection, needs)
+                self._memory.note_loaded(batch, needs)
+            return batch, await self._run(connection, batch, mutations, needs)
+
+        if time.monotonic() >= self._contended_until and not needs.tokens:
+            if recalled := self._loader.recall(self._memory, needs):
+                with suppress(OvertakenError):
+                    return await run(recalled)
+            with suppress(OvertakenError):
+                return await run()
+            self._contended_until = time.monotonic() + CONTENTION_MEMORY_S
+        async with connection.transaction():
+            await lock_shards(connection, needs)
+            return await run()
+
+    async def _run(
+        self, connection: Connection, batch: Batch, mutations: _Mutations, needs: Needs
+    ) -> list[Any]:
         batch.tab = tab = Tab(self._ledger, batch.now_us)
         try:
             results = [_result_or_refusal(mutation, batch) for mutation in mutations]
-            if batch.image_bytes() > budget:
+            if batch.image_bytes() > needs.budget:
                 raise BatchTooLargeError
-            if not all(isinstance(result, Exception) for result in results):
+            is_refused = all(isinstance(result, Exception) for result in results)
+            if batch.is_recalled and (is_refused or not batch.has_written_new(needs.items)):
+                raise OvertakenError  # for all we know, as no save would check what it went by
+            if not is_refused:
                 await save(connection, batch)
         except Exception:
             tab.refund()
             raise
-        return batch, results
+        return results
 
 
 def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
@@ -121,17 +142,19 @@ def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
         return refusal
 
 
-def _trace_commit(batch: Batch, tables: Mapping[int, Table], started_us: int) -> None:
+def _trace_commit(
+    changes: list[Change], batch_size: int, tables: Mapping[int, Table], started_us: int
+) -> None:
     """Writes share a transaction, and each that is traced gets a span for all of it."""
     ended_ns = system_clock_us() * 1000
     attributes = {
         "db.system.name": "postgresql",
         "db.operation.name": "COMMIT",
-        "globaltables.batch_size": len(batch.log),
+        "globaltables.batch_size": batch_size,
     }
-    for entry in batch.log:
-        if entry.own and entry.traceparent:
-            local_id, shard = entry.shard
-            write = (entry.write.replica, shard, entry.write.number)
-            subject = (entry.traceparent, tables[local_id].name, write)
+    for change in changes:
+        if change.traceparent:
+            local_id, shard = change.shard
+            write = (change.write.replica, shard, change.write.number)
+            subject = (change.traceparent, tables[local_id].name, write)
             start_step("commit", SpanKind.CLIENT, *subject, attributes, started_us).end(ended_ns)

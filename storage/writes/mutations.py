@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from ..rules.ids import ItemId
+from ..postgres.batcher import MAX_INDIVISIBLE_BYTES, image_budget
+from ..rules.ids import CollectionId, ItemId
 from ..rules.tables import ShardId, Table
 from .batch import Batch
 
@@ -28,10 +29,37 @@ class Mutation(ABC, Generic[Result_co]):
         """Refuses, if it must, before it changes the batch: the other entries go on."""
 
     def shards(self) -> Sequence[ShardId]:
-        return [item_id.shard_id for item_id in self.items()]
+        """Any that it needs besides those of its items."""
+        return ()
 
     def tokens(self) -> Sequence[bytes]:
         return ()
 
     def weight_bytes(self) -> int:
         return 0
+
+
+class Needs(NamedTuple):
+    """Of a batch's mutations together. Shards and tokens are sorted, as they are locked in turn."""
+
+    tables: dict[int, Table]
+    shards: list[ShardId]
+    items: list[ItemId]
+    collections: list[CollectionId]
+    tokens: list[bytes]
+    budget: int  # for the bytes of the images that it loads, and of those that it saves
+
+    @classmethod
+    def of(cls, mutations: Sequence[Mutation[Any]]) -> "Needs":
+        tables = {table.local_id: table for each in mutations for table in each.tables()}
+        named = [item_id for each in mutations for item_id in each.items()]
+        items = list(set(named))
+        shards = {item_id[:2] for item_id in items}
+        shards.update([shard for each in mutations for shard in each.shards()])
+        measured = {key for key, table in tables.items() if table.definition.has_local_indexes}
+        collections = measured and {it.collection_id for it in items if it.local_id in measured}
+        tokens = {token for each in mutations for token in each.tokens()}
+        budget = image_budget(len(named))
+        if len(mutations) == 1 and not mutations[0].is_divisible:
+            budget = max(budget, MAX_INDIVISIBLE_BYTES)
+        return cls(tables, sorted(shards), items, list(collections or ()), sorted(tokens), budget)

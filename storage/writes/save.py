@@ -1,5 +1,6 @@
 """Writes a batch to PostgreSQL. The tuples here follow the columns of their tables."""
 
+import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,15 +8,16 @@ from msgspec.structs import astuple
 
 from ..postgres.database import Connection
 from ..rules.ids import ItemId
-from ..rules.versions import Conflict, StoredItem, Write
+from ..rules.versions import Conflict, Write
 from ..sql import statements
-from .batch import Batch, LogEntry
+from .batch import Batch
 
 _SQL = statements("commit")
+_NOT_LOGGED = (None,) * 7
 
 
 class OvertakenError(Exception):
-    """A shard has changed since the batch was loaded. Nothing was done."""
+    """The batch went by what is no longer so. Nothing was done."""
 
 
 async def save(connection: Connection, batch: Batch) -> None:
@@ -25,16 +27,18 @@ async def save(connection: Connection, batch: Batch) -> None:
     else:
         async with connection.transaction():
             await _write(connection, batch, others)
+    batch.is_saved = True
 
 
 async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, ...]]) -> None:
     logged_at_us = batch.date_log()
+    versions = [shard.version for shard in batch.shards.values()]
+    for shard in batch.shards.values():
+        shard.version = random.getrandbits(63)
     shards = [astuple(shard) for shard in batch.shards.values()]
-    items = [_item_row(item_id, batch.items[item_id]) for item_id in batch.changed_items]
-    changes = [_change_row(entry, logged_at_us) for entry in batch.log]
     counters = [(*counter, total) for counter, total in batch.counters.items()]
-    versions = [batch.row_versions[each] for each in batch.shards]
-    if not await connection.fetchval(_SQL["write"], shards, versions, items, changes, counters):
+    rows = shards, versions, _saved_writes(batch), logged_at_us, counters
+    if not await connection.fetchval(_SQL["write"], *rows, batch.is_recalled):
         raise OvertakenError
     for name, *arguments in others:
         await connection.execute(_SQL[name], *arguments)
@@ -56,17 +60,20 @@ def _other_statements(batch: Batch) -> Iterator[tuple[Any, ...]]:
         yield "record_conflicts", [_conflict_row(batch, *each) for each in batch.conflicts]
 
 
-def _item_row(item_id: ItemId, item: StoredItem) -> tuple[object, ...]:
-    *write, expired, transaction_id = astuple(item.write)
-    return (*item_id, *write, item.known, expired, transaction_id, item.write.image is None)
-
-
-def _change_row(it: LogEntry, logged_at_us: int) -> tuple[object, ...]:
-    *write, expired, transaction_id = astuple(it.write)
-    return (
-        *(*it.shard, it.sequence, it.own, *write, it.old_image, it.event, it.stream_view),
-        *(it.traceparent, logged_at_us, expired, it.previous_us, transaction_id),
-    )
+def _saved_writes(batch: Batch) -> list[tuple[object, ...]]:
+    """An item goes with its last entry of the log, if it has one."""
+    items, with_rows = batch.items, batch.items_with_rows
+    last_entries = {entry.item_id: entry for entry in batch.log}
+    rows: list[tuple[object, ...]] = []
+    for entry in batch.log:
+        item_id, write, *logged = astuple(entry)
+        item = items.get(item_id) if last_entries[item_id] is entry else None
+        known = item.known if item else None
+        rows.append((*item_id, known, item_id not in with_rows, *astuple(write), *logged))
+    for item_id in batch.changed_items.difference(last_entries):
+        write, known = astuple(items[item_id])
+        rows.append((*item_id, known, False, *astuple(write), *_NOT_LOGGED))
+    return rows
 
 
 def _conflict_row(batch: Batch, item_id: ItemId, conflict: Conflict) -> tuple[object, ...]:
