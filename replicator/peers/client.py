@@ -1,8 +1,9 @@
 """Calls to a region's peer API."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from http import HTTPStatus
 from ssl import SSLCertVerificationError, SSLContext
 
 import httpx
@@ -10,17 +11,16 @@ import msgspec
 from msgspec import Struct
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
 
-from ...storage.http_pool import CONNECT_TIMEOUT_S, HttpPool
+from ...storage.http_pool import HttpPool
 from ...storage.rules.status import RegionStatus
 from ...streams.feed import HEARTBEAT_S
+from .line_reader import asking
 from .messages import ADDRESSEE_HEADER, Refusal, StatusRequest
 from .routes import PREFIX, STATUS, PeerRoute, PeerStream, Reply, Request
 
 MAX_ATTEMPTS = 3
 READ_TIMEOUT_S = 3 * HEARTBEAT_S
 MAX_CONCURRENT_CALLS = 32
-
-_TIMEOUTS = (httpx.TimeoutException, TimeoutError)
 
 
 class PeerError(ConnectionError):
@@ -39,12 +39,12 @@ class PeerRefusedError(PeerError):
 
 
 def _may_pass_at_once(error: BaseException) -> bool:
-    timed_out = isinstance(error.__cause__, _TIMEOUTS)
+    timed_out = isinstance(error.__cause__, TimeoutError)
     return isinstance(error, PeerUnavailableError) and not timed_out
 
 
 def why_unreached(error: BaseException) -> str:
-    if isinstance(error, _TIMEOUTS):
+    if isinstance(error, TimeoutError):
         return "no answer in time"
     return why_untrusted(error) or "the connection failed"
 
@@ -63,13 +63,13 @@ class Peer:
         self.endpoint = url
         self._tls = tls or httpx.create_ssl_context(verify=url.startswith("https:"))
         self._calls = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
-        self._headers = {
+        self._pool = HttpPool(url, self._tls)
+        headers = {
+            "host": self._pool.host.decode(),
             ADDRESSEE_HEADER: f"{cluster_id}/{region}",
             "content-type": "application/json",
             **({"authorization": f"Bearer {token}"} if token else {}),
         }
-        self._pool = HttpPool(url, self._tls)
-        headers = {"host": self._pool.host.decode(), **self._headers}
         self._header_lines = "".join(f"{name}: {it}\r\n" for name, it in headers.items()).encode()
 
     def close(self) -> None:
@@ -95,15 +95,20 @@ class Peer:
     async def stream(
         self, route: PeerStream[Request, Reply], request: Request
     ) -> AsyncGenerator[Reply]:
-        async with self._open(route.name, request) as response:
-            # Not aiter_lines(), which also breaks at U+2028 and others that an item may hold.
-            unfinished: list[bytes] = []
-            async for chunk in response.aiter_bytes():
-                *line_ends, rest = chunk.split(b"\n")
-                for line_end in line_ends:
-                    yield self._decode(b"".join([*unfinished, line_end]), route.page)
-                    unfinished.clear()
-                unfinished.append(rest)
+        body = msgspec.json.encode(request)
+        parts = f"{PREFIX}{route.name}".encode(), self._header_lines, len(body), body
+        message = b"POST %b HTTP/1.1\r\n%bcontent-length: %d\r\n\r\n%b" % parts
+        try:
+            async with asking(self.endpoint, self._tls, message, READ_TIMEOUT_S) as answer:
+                if (status := await answer.status()) != HTTPStatus.OK:
+                    raise self._refusal(status, await answer.body())
+                async with aclosing(answer.lines()) as lines:
+                    async for line in lines:
+                        yield self._decode(line, route.page)
+        except PeerError:
+            raise
+        except OSError as error:
+            raise self._unreached(error) from error
 
     @retry(
         retry=retry_if_exception(_may_pass_at_once),
@@ -121,34 +126,14 @@ class Peer:
                 response = await self._pool.post(path, self._header_lines, body, timeout_s)
             except OSError as error:
                 raise self._unreached(error) from error
-        if response.status != httpx.codes.OK:
+        if response.status != HTTPStatus.OK:
             raise self._refusal(response.status, response.body)
         return response.body
-
-    @asynccontextmanager
-    async def _open(self, route: str, request: Struct) -> AsyncIterator[httpx.Response]:
-        try:
-            # A client for each call: one that is cancelled as it connects stays in a pool for ever.
-            async with (
-                httpx.AsyncClient(verify=self._tls, trust_env=False) as http,
-                http.stream(
-                    "POST",
-                    f"{self.endpoint}{PREFIX}{route}",
-                    content=msgspec.json.encode(request),
-                    headers=self._headers,
-                    timeout=httpx.Timeout(READ_TIMEOUT_S, connect=CONNECT_TIMEOUT_S),
-                ) as response,
-            ):
-                if not response.is_success:
-                    raise self._refusal(response.status_code, await response.aread())
-                yield response
-        except httpx.HTTPError as error:
-            raise self._unreached(error) from error
 
     def _refusal(self, status: int, body: bytes) -> PeerError:
         reason = self._decode(body, Refusal).error
         # A peer with another token has refused no request in particular.
-        if httpx.codes.is_server_error(status) or status == httpx.codes.UNAUTHORIZED:
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.UNAUTHORIZED:
             return PeerUnavailableError(f"no answer from {self.region}: {reason}")
         return PeerRefusedError(self.region, status, reason)
 
