@@ -23,6 +23,7 @@ MAX_JOBS_AT_ONCE = 2
 """Of the histories, and again of the rest. Each holds a file or two in memory."""
 WATCHER = "archive"
 REMOVAL_POLL_S = 1
+REST_S = 0.1  # most changes to the catalog bring no job, and they come in bursts
 
 _logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class ArchiveWorker:
             }
             return found and {**found, WATCHER: workers.Job(WATCHER, self._watch)}
 
-        await keep_each_running(self._store.database, self._store.signals, find, healthy)
+        await keep_each_running(self._store.database, self._store.signals, find, healthy, REST_S)
 
     async def work_on(self, job_id: str, healthy: Healthy) -> None:
         if (job := await self._jobs.with_id(job_id)) is None:

@@ -58,8 +58,12 @@ async def keep_each_running(
     signals: Signals,
     find_jobs: Callable[[], Awaitable[dict[object, Job]]],
     healthy: Healthy,
+    rest_s: float = 0,
 ) -> None:
-    """Looks for jobs when the catalog changes. Each has a task, so none holds up another."""
+    """Looks for jobs when the catalog changes, and then rests.
+
+    Each job has a task, so none holds up another.
+    """
     running: set[object] = set()
 
     async def run(key: object, job: Job) -> None:
@@ -74,6 +78,8 @@ async def keep_each_running(
                     running.add(key)
                     tasks.create_task(run(key, job))
             found()
+            if rest_s:
+                await asyncio.sleep(rest_s)
             await watch.wait()
 
     with signals.watch("catalog") as watch:
