@@ -18,7 +18,16 @@ from .postgres.signals import Signals
 from .rules.ids import StaleCatalogError
 from .rules.index_entries import index_states
 from .rules.shared_settings import Settings, merge_settings, stamped
-from .rules.tables import SHARD_COUNT, Members, Provenance, State, Strong, Table, merge_members
+from .rules.tables import (
+    SHARD_COUNT,
+    Members,
+    Provenance,
+    State,
+    Strong,
+    Table,
+    is_stranded,
+    merge_members,
+)
 from .sql import statements
 
 Result = TypeVar("Result")
@@ -49,6 +58,7 @@ class Catalog:
         self._by_name: dict[str, Table] = {}
         self._by_table_id: dict[str, Table] = {}
         self._collected: dict[Callable[[Table], Mapping[Any, Any]], dict[Any, Any]] = {}
+        self._not_agreed: dict[int, Table] = {}
         self._refreshed_at, self._heard_count = 0.0, 0
 
     @property
@@ -108,7 +118,7 @@ class Catalog:
         began = time.monotonic(), self._signals.heard_count
         for row in await self._database.fetch(_SQL["changed_since"], self._revision):
             if row["revision"] > self._revision:  # another refresh may have overtaken this one
-                self._remember(_table(row))
+                self._remember(row)
         self._refreshed_at, self._heard_count = began
 
     async def refresh_if_told(self) -> None:
@@ -122,10 +132,10 @@ class Catalog:
         rows = await self._database.fetch(_SQL["changed_since"], 0)
         self._revision = 0
         self._by_local_id, self._by_replica, self._by_name, self._by_table_id = {}, {}, {}, {}
-        self._collected = {}
+        self._collected, self._not_agreed = {}, {}
         self.reload_count += 1
         for row in rows:
-            self._remember(_table(row))
+            self._remember(row)
         await self.refresh()  # one that finished meanwhile has just been forgotten
 
     async def retrying(self, action: Callable[[], Awaitable[Result]]) -> Result:
@@ -184,15 +194,14 @@ class Catalog:
                 await _open_stream(connection, table)
             if along:
                 await along(connection, table)
-        await self._announce()
-        return table
+        return await self._announce(row)
 
     async def change(self, table: Table, edit: Callable[[Table], Table]) -> Table:
         """Applies `edit` to the table as it is now. No write is in flight on it meanwhile."""
         async with self._database.connection() as connection, connection.transaction():
             revision = await connection.fetchval(_SQL["next_revision"])
-            current = _table(await connection.fetchrow(_SQL["by_local_id"], table.local_id))
-            edited = edit(current)
+            row = await connection.fetchrow(_SQL["by_local_id"], table.local_id)
+            edited = edit(current := _table(row))
             if edited != current:
                 await connection.execute(_SQL["lock_shards"], table.local_id)
                 edited = await self._follow_stream(connection, current, edited)
@@ -201,13 +210,16 @@ class Catalog:
                 )
                 edited = replace(edited, revision=revision, index_states=states)
                 is_dropped = edited.state.is_gone
-                await connection.execute(
+                row = await connection.fetchrow(
                     _SQL["update"],
                     *(table.local_id, is_dropped, is_dropped and not edited.peers),
                     *(edited.table_id, edited.disassociation, *_changeable(edited)),
                 )
-        await self._announce()
-        return edited
+        return await self._announce(row)
+
+    async def advance(self, table: Table, members: Members) -> Table:
+        """Moves some members on to later states."""
+        return await self._merge(table, lambda current: with_members(current, members))
 
     async def configure(self, table: Table, edit: Callable[[Table], Table]) -> Table:
         """As `change`, for what a user asks of this replica: the settings get new versions."""
@@ -229,10 +241,13 @@ class Catalog:
         settings: Settings | None = None,
         sender: str | None = None,
     ) -> Table:
-        """Takes in what a peer knows, unless that peer has been evicted."""
+        """Takes in what a peer knows, unless that peer has been evicted or is stranded."""
 
         def informed(current: Table) -> Table:
-            is_distrusted = current.members.get(sender or "") is State.EVICTED
+            is_distrusted = sender and (
+                current.members.get(sender) is State.EVICTED
+                or is_stranded(sender, members, current.members)
+            )
             if current.state.is_gone or current.table_id != table.table_id or is_distrusted:
                 return current
             if settings:
@@ -244,7 +259,7 @@ class Catalog:
                 return with_members(current, {**members, current.replica: state})
             return with_members(current, members)
 
-        return table if informed(table) == table else await self.change(table, informed)
+        return table if informed(table) == table else await self._merge(table, informed)
 
     async def tags(self, table: Table) -> Tags:
         return (await self._database.fetch(_SQL["tags"], table.local_id))[0][0]
@@ -255,14 +270,23 @@ class Catalog:
             tags = await connection.fetchval(_SQL["lock_tags"], table.local_id)
             await connection.execute(_SQL["set_tags"], table.local_id, edit(tags))
 
-    async def not_agreed(self) -> list[Table]:
+    def not_agreed(self) -> list[Table]:
         """The tables whose members or settings may not yet be known to all of them."""
-        rows = await self._database.fetch(_SQL["not_agreed"])
-        return [await self.with_local_id(row[0]) for row in rows]
+        return list(self._not_agreed.values())
+
+    async def forget_agreed(self) -> None:
+        """Another process's `mark_agreed` changes no revision, so no refresh brings it."""
+        asked_about = self.not_agreed()
+        still = {row[0] for row in await self._database.fetch(_SQL["not_agreed"])}
+        for table in asked_about:
+            if table.local_id not in still:
+                self._note_agreed(table)
 
     async def mark_agreed(self, table: Table) -> bool:
         """False if the table has changed since."""
         rows = await self._database.fetch(_SQL["mark_agreed"], table.local_id, table.revision)
+        if rows:
+            self._note_agreed(table)
         if table.state.is_gone:
             self._signals.send("catalog")  # for the purge
         return bool(rows)
@@ -271,6 +295,18 @@ class Catalog:
         """By index id. The table's own are under None."""
         rows = await self._database.fetch(_SQL["totals"], table.local_id)
         return {index_id: Totals(*totals) for index_id, *totals in rows}
+
+    async def _merge(self, table: Table, edit: Callable[[Table], Table]) -> Table:
+        """As `change`, but in one statement if only members move, as most often."""
+        edited = edit(table)
+        if replace(edited, members=table.members) != table or edited.state.is_gone:
+            return await self.change(table, edit)
+        arguments = table.local_id, table.revision, edited.members
+        if rows := await self._database.fetch(_SQL["set_members"], *arguments):
+            return await self._announce(rows[0])
+        await self.refresh()
+        table = self.latest(table)  # often the same news has come by another way
+        return table if edit(table) == table else await self.change(table, edit)
 
     async def _follow_stream(self, connection: Connection, before: Table, after: Table) -> Table:
         view = None if after.state.is_gone else after.definition.stream_view
@@ -283,12 +319,25 @@ class Catalog:
             await _open_stream(connection, after)
         return after
 
-    async def _announce(self) -> None:
-        await self.refresh()
+    async def _announce(self, row: Any) -> Table:
+        if row["revision"] == self._revision + 1:  # so the cache lacks nothing else
+            table = self._remember(row)
+        else:
+            table = _table(row)
+            await self.refresh()
         self._signals.send("catalog")
+        return table
 
-    def _remember(self, table: Table) -> None:
+    def _note_agreed(self, table: Table) -> None:
+        if self._not_agreed.get(table.local_id) == table:
+            del self._not_agreed[table.local_id]
+
+    def _remember(self, row: Any) -> Table:
+        table = _table(row)
         self._revision = table.revision
+        self._not_agreed[table.local_id] = table
+        if row["agreed"]:
+            self._note_agreed(table)
         if (before := self._by_local_id.get(table.local_id)) and before.table_id != table.table_id:
             self._by_table_id.pop(before.table_id, None)
         for entries_of, collected in self._collected.items():
@@ -303,6 +352,7 @@ class Catalog:
         elif (cached := self._by_name.get(table.name)) and cached.local_id == table.local_id:
             del self._by_name[table.name]
             self._by_table_id.pop(table.table_id, None)  # a disassociation gives a table a new id
+        return table
 
 
 def with_members(table: Table, members: Members) -> Table:

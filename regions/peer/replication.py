@@ -20,7 +20,7 @@ from ...storage.journal.etcd import JournalUnavailableError
 from ...storage.reads import digests
 from ...storage.rules.faults import Fault
 from ...storage.rules.ids import item_id_of
-from ...storage.rules.status import RegionStatus, StatusChanges
+from ...storage.rules.status import RegionStatus, ReplicaStatus, StatusChanges
 from ...storage.rules.tables import State, Table, is_stranded
 from ...storage.store import Store
 from ...storage.writes.background import FoundItem, Rewrite
@@ -108,6 +108,8 @@ class ReplicationHandlers:
         return serve_link_faults(self._store)
 
     async def _members(self, request: messages.MembersRequest) -> messages.MembersReply:
+        if reply := await self._members_by_cache(request):
+            return reply
         table = await self._table(request.replica)
         if request.table_id not in (None, table.table_id):  # it was disassociated from that one
             gone = {table.replica: State.LEFT}
@@ -122,10 +124,21 @@ class ReplicationHandlers:
             table, request.members, request.settings, request.sender
         )
         (status,) = await replica_statuses(self._store.database, request.replica)
-        is_agreed = request.settings and request.settings.versions == table.versions
-        return messages.MembersReply(
-            **asdict(status), settings=None if is_agreed else table.settings
-        )
+        return _members_reply(request, table, status)
+
+    async def _members_by_cache(
+        self, request: messages.MembersRequest
+    ) -> messages.MembersReply | None:
+        """Saves a refresh, as the status that it reads shows whether the cache was current."""
+        catalog = self._store.catalog
+        table = catalog.with_replica(request.replica)
+        if table is None or table.table_id != request.table_id:
+            return None
+        table = await catalog.learn(table, request.members, request.settings, request.sender)
+        found = await replica_statuses(self._store.database, request.replica)
+        if found and found[0].agrees_with(table) and request.sender in table.members:
+            return _members_reply(request, table, found[0])
+        return None
 
     async def _snapshot(
         self, request: messages.SnapshotRequest
@@ -186,3 +199,10 @@ class ReplicationHandlers:
                 NO_SUCH_REPLICA, f"its database does not hold the replica {replica}"
             )
         return table
+
+
+def _members_reply(
+    request: messages.MembersRequest, table: Table, status: ReplicaStatus
+) -> messages.MembersReply:
+    is_agreed = request.settings and request.settings.versions == table.versions
+    return messages.MembersReply(**asdict(status), settings=None if is_agreed else table.settings)

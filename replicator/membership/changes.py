@@ -198,10 +198,12 @@ class Membership:
         """Gives a change a moment to finish everywhere, so that most callers need not poll."""
         with suppress(TimeoutError), self._store.signals.watch("catalog") as watch:
             async with asyncio.timeout(MAX_SETTLE_WAIT_S):
-                await self._catalog.refresh()
+                leavers = (peer for peer, state in table.peers.items() if state is State.LEAVING)
+                await ask_each({peer: self.tell(table, peer) for peer in leavers})
+                await self._catalog.refresh_if_told()
                 while _is_changing(table := self._catalog.latest(table)):
                     await watch.wait()
-                    await self._catalog.refresh()
+                    await self._catalog.refresh_if_told()
                 await self.exchange(table)
 
     async def exchange(self, table: Table) -> tuple[dict[str, ReplicaStatus], dict[str, PeerError]]:

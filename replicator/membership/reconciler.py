@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...storage.catalog import with_members
 from ...storage.inspection.status import replica_statuses
+from ...storage.postgres.signals import Watch
 from ...storage.postgres.workers import Healthy, Job, keep_each_running
 from ...storage.reads.snapshots import forget_progress
 from ...storage.rules.ids import LinkPausedError
@@ -27,6 +28,8 @@ from .strong_copy import replace_shard
 MAX_CONCURRENT_BACKFILLS = 4
 FIRST_POLL_S = 0.01
 MAX_POLL_S = 0.5
+HEAD_START_S = 0.25
+"""A replica that joins or leaves tells all the others. They give it this long before they ask."""
 
 _Statuses = dict[str, ReplicaStatus]
 
@@ -41,26 +44,44 @@ class Reconciler:
 
     async def run(self, healthy: Healthy) -> None:
         async def jobs() -> dict[object, Job]:
+            await self._catalog.refresh_if_told()
             return {
                 table.local_id: Job(
                     f"table {table.name}", functools.partial(self._see_through, table)
                 )
-                for table in await self._catalog.not_agreed()
+                for table in self._catalog.not_agreed()
             }
 
+        await self._catalog.forget_agreed()
         await keep_each_running(self._store.database, self._store.signals, jobs, healthy)
 
     async def _see_through(self, table: Table, healthy: Healthy) -> None:
         poll_s = FIRST_POLL_S
         with self._store.signals.watch("catalog") as watch:
+            await self._stand_by(self._catalog.latest(table), watch)
             while not await self._step(table):
                 healthy()
                 await watch.wait(poll_s)
                 poll_s = min(2 * poll_s, MAX_POLL_S)
 
+    async def _stand_by(self, table: Table, watch: Watch) -> None:
+        """While others come or go, unless this replica gets something of its own to do or tell."""
+        if table.peers and table.is_settled:
+            return
+        clock, versions = asyncio.get_running_loop().time, table.versions
+        until = clock() + HEAD_START_S
+        while table.state is State.ACTIVE and not table.strong and table.versions == versions:
+            if clock() >= until:
+                return
+            await watch.wait(until - clock())
+            await self._catalog.refresh_if_told()
+            table = self._catalog.latest(table)
+
     async def _step(self, table: Table) -> bool:
         """True when there is nothing left to do."""
-        await self._catalog.refresh()
+        await self._catalog.refresh_if_told()
+        if self._catalog.latest(table).strong:  # etcd cannot check that the cache is current
+            await self._catalog.refresh()
         table = self._catalog.latest(table)
         if table.state.is_gone:
             await hand_over_conflicts(self._store, self._peers, table)
@@ -94,10 +115,16 @@ class Reconciler:
             is_done = table.is_settled and is_level([ours, *statuses.values()])
             return is_done and await self._catalog.mark_agreed(table)
         if _may_go(ours, statuses):
-            if table.disassociation == "begun":
-                await hand_over_conflicts(self._store, self._peers, table)
-            await self._catalog.change(table, functools.partial(_gone_unless_changed, table))
+            await self._go(table)
         return False
+
+    async def _go(self, table: Table) -> None:
+        if table.disassociation == "begun":
+            await hand_over_conflicts(self._store, self._peers, table)
+        after = await self._catalog.change(table, functools.partial(_gone_unless_changed, table))
+        if after.state is State.LEFT or after.table_id != table.table_id:
+            # A peer that misses this finds out when it asks.
+            await self._membership.exchange(with_members(table, {table.replica: State.LEFT}))
 
     async def _evict_lost_leavers(self, table: Table, errors: dict[str, PeerError]) -> None:
         """A replica that was asked to leave, and whose database was wiped, has nothing to give."""
@@ -125,9 +152,7 @@ class Reconciler:
             except PeerError as error:
                 failure = error
                 continue
-            await self._catalog.change(
-                table, lambda it: with_members(it, {it.replica: State.ACTIVE})
-            )
+            await self._catalog.advance(table, {table.replica: State.ACTIVE})
             await forget_progress(self._store.database, table)
             return True
         if failure:

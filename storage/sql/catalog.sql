@@ -42,7 +42,25 @@ SET (
     dropped, agreed, table_id, disassociation,
     definition, members, versions, protected, index_states, stream_ms, revision, provenance, strong
 ) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
-WHERE local_id = $1;
+WHERE local_id = $1
+RETURNING *;
+
+-- name: set_members
+-- Only if the table still has the revision $2. Each part needs the one before it, so this locks in
+-- the same order as any other change: the region, and then the shards.
+WITH next AS (
+    UPDATE region SET catalog_revision = catalog_revision + 1 RETURNING catalog_revision
+), changed AS (
+    UPDATE tables SET (members, revision, agreed) = ($3, catalog_revision, false) FROM next
+    WHERE (local_id, revision) = ($1, $2)
+    RETURNING tables.*
+), locked AS (
+    SELECT shard FROM shards WHERE local_id = $1 AND EXISTS (TABLE changed) ORDER BY shard FOR UPDATE
+), its_shards AS (
+    UPDATE shards SET revision = (SELECT revision FROM changed)
+    WHERE local_id = $1 AND shard = ANY (ARRAY(TABLE locked))
+)
+TABLE changed;
 
 -- name: tags
 SELECT tags FROM tables WHERE local_id = $1;

@@ -129,6 +129,20 @@ def test_a_region_that_was_down_learns_of_a_new_member(deploy):
     assert regions.get(EU, table, "a") == item("a")
 
 
+def test_a_replica_that_joins_or_leaves_tells_the_others_itself(deploy):
+    regions = deploy(regions=REGIONS)
+    regions.start(US, roles="api")  # so it asks nobody, unless it is called
+    regions.start(EU, AP)
+    table = regions.global_table([US, EU])
+    regions[EU].update_table(TableName=table, DisassociationProtectionEnabled=False)
+    regions.change_replica(EU, table, "Create", AP)
+    eventually(lambda: regions.replicas(US, table) == {EU: "ACTIVE", AP: "ACTIVE"})
+    regions[AP].delete_table(TableName=table)
+    eventually(lambda: regions.replicas(US, table) == {EU: "ACTIVE"})
+    regions.change_replica(EU, table, "Disassociate", EU, DisassociationMode="WAIT_FOR_REPLICATION")
+    eventually(lambda: regions.replicas(US, table) == {})
+
+
 @pytest.mark.parametrize(
     ("updates", "message"),
     [
