@@ -220,6 +220,16 @@ def test_a_failed_migration_changes_nothing_and_a_good_one_keeps_the_data(databa
         with_store(database, create)
 
 
+def test_no_column_of_a_large_table_makes_analyze_take_a_full_sample(database):
+    with_store(database, create)
+    by_default = """SELECT attrelid::regclass::text, attname FROM pg_attribute
+        WHERE attnum > 0 AND NOT attisdropped AND coalesce(attstattarget, -1) < 0 AND (
+            attrelid = ANY ('{items, changes, index_entries}'::regclass[])
+            OR (attrelid, attname) = ('live_items'::regclass, 'expr')
+        )"""
+    assert sql(database, by_default) == []
+
+
 def test_a_process_that_missed_a_tables_new_id_still_learns_that_it_was_dropped(database):
     async def check(store):
         table = await create(store)
