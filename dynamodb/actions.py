@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from .errors import (
     ConditionFailedError,
     DuplicateItemError,
@@ -39,7 +41,7 @@ class Image(NamedTuple):
 ABSENT = Image()
 
 
-class Effect(NamedTuple):
+class Effect(Struct, frozen=True, gc=False):
     old: Image
     new: Image
     collection_size: int = 0  # of the item's partition, in a table with local indexes

@@ -127,11 +127,13 @@ def _keep_only_type(value: Value) -> None:
 
 
 def _normalize_attributes(attributes: Item, level: int) -> int:
+    """ASCII names and strings are by far the commonest, and are measured without a call."""
     size = 0
     for name, value in attributes.items():
-        is_plain = name.isascii() and len(name) <= MAX_ATTRIBUTE_NAME_BYTES  # it saves a call
+        is_plain = name.isascii() and len(name) <= MAX_ATTRIBUTE_NAME_BYTES
         size += len(name) if is_plain else check_attribute_name(name)
-        size += normalize_value(value, level)
+        text = value.get("S") if type(value) is dict and len(value) == 1 else None
+        size += len(text) if type(text) is str and text.isascii() else normalize_value(value, level)
         if size > MAX_ITEM_BYTES:
             raise ItemTooLargeError
     return size

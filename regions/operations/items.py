@@ -16,6 +16,8 @@ from .write_metrics import collection_metrics, wants_collection_metrics
 
 read_projection = ExpressionReader("ProjectionExpression")
 
+_ASKING_FOR_REPORTS = {"ReturnValues", "ReturnConsumedCapacity", "ReturnItemCollectionMetrics"}
+
 
 def put_item(call: Call) -> Awaitable[Response]:
     return _write(call, "Put")
@@ -40,10 +42,12 @@ async def get_item(call: Call) -> Response:
         return call.get(table, call.request["Key"], call.request)
 
     image = await call.store.catalog.retrying(read)
-    meter = Meter(call.request)
-    meter.read(call.table_name, image.size, read_rate(call.request))
-    found = {"Item": shown(image.json, projection)} if image.json else {}
-    return found | meter.for_one_table()
+    response: Response = {"Item": shown(image.json, projection)} if image.json else {}
+    if "ReturnConsumedCapacity" in call.request:
+        meter = Meter(call.request)
+        meter.read(call.table_name, image.size, read_rate(call.request))
+        response |= meter.for_one_table()
+    return response
 
 
 def shown(image: bytes, projection: Callable[[Item], Item] | None) -> Item | Raw:
@@ -51,9 +55,9 @@ def shown(image: bytes, projection: Callable[[Item], Item] | None) -> Item | Raw
     return projection(decode_item(image)) if projection else Raw(image)
 
 
-async def perform(
+def perform(
     call: Call, table_name: str, plan: Callable[[TableDefinition], Action]
-) -> tuple[LocalWrite, Effect]:
+) -> Awaitable[tuple[LocalWrite, Effect]]:
     """Commits the action that `plan` makes for the table."""
 
     async def attempt() -> tuple[LocalWrite, Effect]:
@@ -62,7 +66,7 @@ async def perform(
         through = call.store.journal if table.strong else call.store.committer
         return write, await through.commit(write)
 
-    return await call.store.catalog.retrying(attempt)
+    return call.store.catalog.retrying(attempt)
 
 
 async def _write(call: Call, kind: Kind) -> Response:
@@ -71,6 +75,8 @@ async def _write(call: Call, kind: Kind) -> Response:
         raise ValidationError("ReturnValues can only be ALL_OLD or NONE")
     action = Action.read(kind, call.table_name, call.request)
     write, effect = await perform(call, call.table_name, lambda _: action)
+    if _ASKING_FOR_REPORTS.isdisjoint(call.request):
+        return {}
 
     meter = Meter(call.request)
     meter.write(call.table_name, write.table.definition, effect)

@@ -4,8 +4,9 @@ A page can do that in two ways. It can call across sites, which `Origin` shows. 
 point its own name at this machine, which only `Host` shows.
 """
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Coroutine, Iterable
 from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
@@ -46,7 +47,7 @@ class BrowserGuard:
         async def refuse(host: str) -> Reply:
             raise AccessDeniedError(_refusal(host))
 
-        def answer_unless_foreign(headers: Headers, body: bytes) -> Awaitable[Reply]:
+        def answer_unless_foreign(headers: Headers, body: bytes) -> Coroutine[Any, Any, Reply]:
             if b"origin" in headers:
                 host = headers.get(b"host", b"").decode("latin-1")
                 if not self._knows(host):

@@ -49,11 +49,12 @@ class FastPath(asyncio.Protocol):
         self._answer = answer
         self._uvicorn_arguments = uvicorn_arguments
         self._server: ServerState = uvicorn_arguments["server_state"]
+        self._tasks: set[Any] = self._server.tasks
         self._keep_alive_s: float = uvicorn_arguments["config"].timeout_keep_alive
         self._loop = asyncio.get_running_loop()
         self._received = bytearray()
         self._head: _Head | None = None
-        self._answering: asyncio.Task[None] | None = None
+        self._answering: asyncio.Task[Reply] | None = None
         self._is_client_slow = False
         self._is_last_call = False
         self._is_resting = False
@@ -106,22 +107,25 @@ class FastPath(asyncio.Protocol):
             del received[:end]
             self._head = None
             self._is_last_call = not head.keeps_alive
-            self._answering = self._loop.create_task(self._reply(head.headers, body))
-            self._server.tasks.add(self._answering)
+            self._answering = self._loop.create_task(self._answer(head.headers, body))
+            self._answering.add_done_callback(self._reply)
+            self._tasks.add(self._answering)
 
-    async def _reply(self, headers: Headers, body: bytes) -> None:
+    def _reply(self, answering: asyncio.Task[Reply]) -> None:
+        """As a callback, so a batch's replies go out together, and wake a busy client once."""
+        self._tasks.discard(answering)
+        self._answering = None
         try:
-            self._send(await self._answer(headers, body))
+            self._send(answering.result())
         except DynamoDBError as error:
             self._send(error_reply(error))
             if isinstance(error, TooManyCallsError):
                 self._rest()
+        except asyncio.CancelledError:
+            self._is_last_call = True
         except BaseException:
             self._transport.close()
             raise
-        finally:
-            self._server.tasks.discard(cast(Any, self._answering))
-            self._answering = None
         if self._is_last_call:
             self._transport.close()
         self._used_at = self._loop.time()

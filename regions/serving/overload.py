@@ -1,6 +1,6 @@
 """Refuses a call before any work is spent on it, while too many of its kind are under way."""
 
-from collections import Counter
+from collections import defaultdict
 
 from ...dynamodb.errors import ThrottlingError
 
@@ -18,7 +18,7 @@ class CallsUnderWay:
     def __init__(self, owner: str, max_bytes: int = MAX_BYTES_UNDER_WAY) -> None:
         self._owner = owner
         self._max_bytes = max_bytes
-        self._bytes: Counter[str] = Counter()
+        self._bytes: defaultdict[str, int] = defaultdict(int)
 
     def admit(self, kind: str, body: bytes) -> None:
         if self._bytes[kind] >= self._max_bytes:

@@ -3,7 +3,7 @@
 import random
 import re
 import zlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,7 +23,7 @@ class Reply(NamedTuple):
     body: bytes
 
 
-Answer = Callable[[Headers, bytes], Awaitable[Reply]]
+Answer = Callable[[Headers, bytes], Coroutine[Any, Any, Reply]]
 
 
 class ClientGoneError(Exception):

@@ -12,6 +12,7 @@ from .pool import DatabaseUnavailableError
 from .pool import OverloadedError as OverloadedError
 
 MAX_BATCH_ENTRIES = 256
+MIN_HALVED_ENTRIES = 8
 MAX_BATCH_BYTES = 512 * 1024
 """Small enough that under load the next requests are parsed while PostgreSQL has these."""
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
@@ -51,6 +52,7 @@ class Batcher(Generic[Entry]):
         self, run: Callable[[list[Entry]], Awaitable[Sequence[Any]]], max_at_once: int = 1
     ) -> None:
         self._run = run
+        self._last_count = 0
         self._max_at_once = max_at_once
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = 0
@@ -94,14 +96,18 @@ class Batcher(Generic[Entry]):
             self._draining.discard(asyncio.current_task())
 
     def _take(self) -> list[_Queued]:
+        """Half of those who call, so that the others' calls are parsed while these wait."""
         batch: list[_Queued] = []
         batch_bytes = 0
-        while self._queue and len(batch) < MAX_BATCH_ENTRIES and batch_bytes < MAX_BATCH_BYTES:
+        half = (len(self._queue) + self._last_count + 1) // 2
+        most = min(MAX_BATCH_ENTRIES, max(MIN_HALVED_ENTRIES, half))
+        while self._queue and len(batch) < most and batch_bytes < MAX_BATCH_BYTES:
             queued = self._queue.popleft()
             self._queued_bytes -= queued.weight_bytes
             if not queued.reply.cancelled():
                 batch.append(queued)
                 batch_bytes += queued.weight_bytes
+        self._last_count = len(batch)
         return batch
 
     async def _answer(self, batch: list[_Queued]) -> None:

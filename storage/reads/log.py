@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ..postgres.database import Session
 from ..rules.ids import Event
 from ..rules.tables import ShardId
@@ -16,7 +18,7 @@ MAX_PAGE_BYTES = 4 * 1024 * 1024
 _SQL = statements("log")
 
 
-class Change(NamedTuple):
+class Change(Struct, frozen=True, gc=False):
     shard: ShardId
     write: Write
     old_image: bytes | None  # only if the table's stream had old images at the time

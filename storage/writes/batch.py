@@ -1,7 +1,7 @@
 """What one transaction reads and changes, held in memory while its entries run. No I/O."""
 
 import zlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
@@ -106,7 +106,7 @@ class Batch:
         self.log: list[LogEntry] = []
         self.conflicts: list[tuple[ItemId, Conflict]] = []
         self.discarded: set[tuple[ItemId, str, int]] = set()  # arrivals that lost a conflict
-        self.counters: Counter[tuple[int, int, str, str]] = Counter()
+        self.counters: defaultdict[tuple[int, int, str, str], int] = defaultdict(int)
 
     def shard(self, table: Table, number: int) -> Shard:
         shard = self.shards.get((table.local_id, number))
@@ -176,14 +176,14 @@ class Batch:
         ]
 
     def image_bytes(self) -> int:
-        """The size of the images that saving this batch sends, each as often as it is sent."""
+        """The size of the images that saving this batch stores, each as often as it is stored."""
         images = [self.items[item_id].write.image for item_id in self.changed_items]
         for entry in self.log:
             images += (entry.write.image, entry.old_image)
         for _, conflict in self.conflicts:
             images += (conflict.winner.image, conflict.loser.image)
         images += (entry.image for entry in self.fresh_entries.values())
-        return sum(len(image) for image in images if image)
+        return sum(map(len, filter(None, images)))
 
     def write(
         self,
@@ -292,9 +292,9 @@ class Batch:
         self.log.append(
             LogEntry(
                 item_id=item_id,
+                write=write,
                 sequence=shard.log_sequence,
                 own=is_own,
-                write=write,
                 old_image=old_image,
                 event=event_of(old_image, write.image),
                 stream_view=table.definition.stream_view,

@@ -47,29 +47,28 @@ class LocalWrite(Mutation[Effect]):
         return max(self.action.size, len(self.action.image.json or self.key))
 
     def apply(self, batch: Batch) -> Effect:
-        try:
-            new = self.decide(batch)
-        except DynamoDBError as failure:
-            raise (failure.status == 400 and self.pay(batch, None)) or failure from None
-        if refusal := self.pay(batch, new):
-            raise refusal
-        return self.carry_out(batch, new)
-
-    def costs(self, batch: Batch, new: Image | None, rate: float = CONSISTENT) -> list[Cost]:
-        """A write that is not made still costs what its item would, but nothing in an index."""
         old = batch.image(self.item_id)
+        try:
+            new = self.decide(batch, old)
+        except DynamoDBError as failure:
+            raise (failure.status == 400 and self.pay(batch, old, None)) or failure from None
+        if refusal := self.pay(batch, old, new):
+            raise refusal
+        return self.carry_out(batch, old, new)
+
+    def costs(self, old: Image, new: Image | None, rate: float = CONSISTENT) -> list[Cost]:
+        """A write that is not made still costs what its item would, but nothing in an index."""
         if new is None:
             old = new = max(old, self.action.image, key=lambda image: image.size)
-        place = self.item_id.partition_hash, self.key
-        return write_costs(self.table.definition, *place, (old, new), rate)
+        partition_hash = self.item_id.partition_hash
+        return write_costs(self.table.definition, partition_hash, self.key, (old, new), rate)
 
-    def pay(self, batch: Batch, new: Image | None) -> ThrottledError | None:
-        return batch.tab and batch.tab.take(self.table, self.costs(batch, new))
+    def pay(self, batch: Batch, old: Image, new: Image | None) -> ThrottledError | None:
+        return batch.tab and batch.tab.take(self.table, self.costs(old, new))
 
-    def decide(self, batch: Batch) -> Image | None:
+    def decide(self, batch: Batch, old: Image) -> Image | None:
         """What to write, if anything. It changes nothing, so a transaction can still refuse."""
         batch.writable_shard(self.table, self.item_id.shard)
-        old = batch.image(self.item_id)
         new = self.action.outcome(self.table.definition, old)
         growth = new.size - old.size if new else 0
         if growth > 0 and batch.collection_size(self.item_id) + growth > MAX_COLLECTION_BYTES:
@@ -77,9 +76,8 @@ class LocalWrite(Mutation[Effect]):
         return new
 
     def carry_out(
-        self, batch: Batch, new: Image | None, transaction_id: str | None = None
+        self, batch: Batch, old: Image, new: Image | None, transaction_id: str | None = None
     ) -> Effect:
-        old = batch.image(self.item_id)
         if new is not None:
             batch.write(
                 self.table,
@@ -90,6 +88,10 @@ class LocalWrite(Mutation[Effect]):
                 transaction_id=transaction_id,
             )
         return Effect(old, new or old, batch.collection_size(self.item_id))
+
+
+_Decision = tuple[LocalWrite, Image, Image | None]
+"""With the old image, and the new."""
 
 
 class Committed(NamedTuple):
@@ -113,12 +115,17 @@ class BatchWrite(Mutation[Committed]):
         return sum(write.weight_bytes() for write in self.writes)
 
     def apply(self, batch: Batch) -> Committed:
-        decisions = [(write, write.decide(batch)) for write in self.writes]
-        refusals = [write.pay(batch, new) for write, new in decisions]
+        decisions = [(it, old, it.decide(batch, old)) for it, old in self._with_images(batch)]
+        refusals = [write.pay(batch, old, new) for write, old, new in decisions]
         if all(refusals) and (first := refusals[0]):
             raise first
         done = zip(decisions, refusals, strict=True)
-        return Committed([None if no else write.carry_out(batch, new) for (write, new), no in done])
+        return Committed(
+            [None if no else it.carry_out(batch, old, new) for (it, old, new), no in done]
+        )
+
+    def _with_images(self, batch: Batch) -> list[tuple[LocalWrite, Image]]:
+        return [(write, batch.image(write.item_id)) for write in self.writes]
 
 
 @dataclass(slots=True)
@@ -142,23 +149,25 @@ class Transaction(BatchWrite):
                     "but non-identical request"
                 )
             self._pay(batch, [(write.table, [_replay_cost(batch, write)]) for write in self.writes])
-            return Committed([write.carry_out(batch, None) for write in self.writes], True)
+            effects = [it.carry_out(batch, old, None) for it, old in self._with_images(batch)]
+            return Committed([*effects], is_replay=True)
         decisions = self._decide(batch)
         if self.token:
             batch.use_token(self.token, TOKEN_LIFETIME_S)
-        return Committed([write.carry_out(batch, new, self.id) for write, new in decisions])
+        return Committed([it.carry_out(batch, old, new, self.id) for it, old, new in decisions])
 
-    def _decide(self, batch: Batch) -> list[tuple[LocalWrite, Image | None]]:
-        decisions: list[tuple[LocalWrite, Image | None]] = []
+    def _decide(self, batch: Batch) -> list[_Decision]:
+        decisions: list[_Decision] = []
         failures: list[DynamoDBError | None] = []
-        for write in self.writes:
+        for write, old in self._with_images(batch):
             try:
-                decisions.append((write, write.decide(batch)))
+                decisions.append((write, old, write.decide(batch, old)))
                 failures.append(None)
             except DynamoDBError as failure:
-                decisions.append((write, None))
+                decisions.append((write, old, None))
                 failures.append(failure)
-        self._pay(batch, [(it.table, it.costs(batch, new, TRANSACTIONAL)) for it, new in decisions])
+        costs = [(it.table, it.costs(old, new, TRANSACTIONAL)) for it, old, new in decisions]
+        self._pay(batch, costs)
         if any(failures):
             raise TransactionCanceledError(failures)
         return decisions

@@ -57,9 +57,9 @@ class Needs(NamedTuple):
         shards = {item_id[:2] for item_id in items}
         shards.update([shard for each in mutations for shard in each.shards()])
         measured = {key for key, table in tables.items() if table.definition.has_local_indexes}
-        collections = measured and {it.collection_id for it in items if it.local_id in measured}
+        collections = {it.collection_id for it in items if it.local_id in measured}
         tokens = {token for each in mutations for token in each.tokens()}
         budget = image_budget(len(named))
         if len(mutations) == 1 and not mutations[0].is_divisible:
             budget = max(budget, MAX_INDIVISIBLE_BYTES)
-        return cls(tables, sorted(shards), items, list(collections or ()), sorted(tokens), budget)
+        return cls(tables, sorted(shards), items, list(collections), sorted(tokens), budget)
