@@ -216,6 +216,13 @@ class Tab:
         self._taken: list[tuple[Account, Sequence[Cost]]] = []
         self._throttled: list[tuple[Account, Sequence[Cost]]] = []
 
+    def __enter__(self) -> "Tab":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            self.refund()
+
     def take(
         self, table: Table, costs: Sequence[Cost], overdraft_s: float = 0
     ) -> ThrottledError | None:

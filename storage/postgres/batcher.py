@@ -66,7 +66,7 @@ class Batcher(Generic[Entry]):
         reply, deadline = self._loop.create_future(), self._loop.time() + MAX_QUEUED_S
         self._queue.append(_Queued(entry, weight_bytes, deadline, reply))
         self._queued_bytes += weight_bytes
-        if not self._draining or (self._has_full_batch and len(self._draining) < self._max_at_once):
+        if not self._draining or (len(self._draining) < self._max_at_once and self._has_full_batch):
             self._draining.add(self._loop.create_task(self._drain()))
         if self._expiring is None:
             self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
@@ -74,7 +74,8 @@ class Batcher(Generic[Entry]):
 
     @property
     def _has_full_batch(self) -> bool:
-        return self._queued_bytes >= MAX_BATCH_BYTES
+        as_many_as_last = len(self._queue) >= max(MIN_HALVED_ENTRIES, self._last_count)
+        return as_many_as_last or self._queued_bytes >= MAX_BATCH_BYTES
 
     def _expire(self) -> None:
         """A caller is better served by an error that it can retry than by a time-out."""

@@ -1,5 +1,6 @@
 """What one transaction reads and changes, held in memory while its entries run. No I/O."""
 
+import random
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
@@ -87,7 +88,7 @@ class Batch:
         self.now_us = now_us
         self.skew_us = 0
         self.is_draft = False  # its writes go to a journal, and it is never saved
-        self.is_saved = False
+        self.old_versions: list[int] | None = None
         self.logged_at_us = now_us
         self.shards = shards
         self.is_recalled = False  # and not loaded, so it only supposes that no other item exists
@@ -147,13 +148,21 @@ class Batch:
     def count(self, shard: Shard, origin: str, counter: str) -> None:
         self.counters[shard.local_id, shard.shard, origin, counter] += 1
 
-    def date_log(self) -> int:
-        """The time of its changes. An archived log never goes back, whatever the clocks do."""
-        archived = [shard for shard in self.shards.values() if shard.logged_at_us]
-        self.logged_at_us = max([self.now_us, *(shard.logged_at_us for shard in archived)])
-        for shard in archived:
-            shard.logged_at_us = self.logged_at_us
-        return self.logged_at_us
+    def finish(self) -> None:
+        """Gives its shards new versions, and its changes their time.
+
+        An archived log never goes back, whatever the clocks do.
+        """
+        shards = self.shards.values()
+        self.logged_at_us = max([self.now_us, *(shard.logged_at_us for shard in shards)])
+        self.old_versions = [shard.version for shard in shards]
+        for shard in shards:
+            shard.logged_at_us = shard.logged_at_us and self.logged_at_us
+            shard.version = random.getrandbits(63)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.old_versions is not None
 
     def has_written_new(self, item_ids: Iterable[ItemId]) -> bool:
         """Whether it has written each of them that had no row."""

@@ -29,11 +29,10 @@ from .load import Loader, lock_shards
 from .memory import ShardMemory
 from .mutations import Mutation, Needs
 from .save import OvertakenError, save
-from .turns import Turns
+from .turns import Turn, Turns
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-_Mutations = list[Mutation[Any]]
 _Ran = tuple[Batch, list[Any]]
 
 CONTENTION_MEMORY_S = 1.0
@@ -76,16 +75,14 @@ class Committer:
             halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
             return [each for half in halves for each in await self.commit_in_parts(half, mutation)]
 
-    async def _commit(self, mutations: _Mutations) -> list[Any]:
+    async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
         started_us, needs = system_clock_us(), Needs.of(mutations)
-        async with self._turns.on(needs.shards):
-            if waiting := self._ledger.prepare(needs.tables.values()):
-                await waiting
-            confirm = self._standby.before_reading()
-            async with self._database.connection() as connection:
-                batch, results = await self._commit_through(connection, mutations, needs)
-            if batch.is_saved:
-                self._memory.note_saved(batch)
+        if waiting := self._ledger.prepare(needs.tables.values()):
+            await waiting
+        confirm = self._standby.before_reading()
+        with self._turns.on(needs.shards) as turn:
+            ran = await self._from_memory(needs, turn)
+            batch, results = ran or await self._from_database(needs, turn)
         if not batch.log:  # a failed condition or a repeated token vouches for an earlier write
             await confirm()
         if changes := batch.own_changes():
@@ -94,44 +91,50 @@ class Committer:
                 _trace_commit(changes, len(batch.log), needs.tables, started_us)
         return results
 
-    async def _commit_through(
-        self, connection: Connection, mutations: _Mutations, needs: Needs
-    ) -> _Ran:
-        """Each way costs more than the one before it, and is surer."""
+    async def _from_memory(self, needs: Needs, turn: Turn) -> _Ran | None:
+        """It builds on the batch before it. If that one is not saved, neither is this."""
+        await turn.to_decide()
+        if batch := self._loader.recall(self._memory, needs):
+            with suppress(OvertakenError), Tab(self._ledger, batch.now_us) as batch.tab:
+                results = self._decide(batch, needs)
+                turn.decided.set()
+                await turn.to_use_database()
+                async with self._database.connection() as connection:
+                    await save(connection, batch)
+                return batch, results
+        return None
 
-        async def run(batch: Batch | None = None) -> _Ran:
-            if batch is None:
-                batch = await self._loader.load(connection, needs)
-                self._memory.note_loaded(batch, needs)
-            return batch, await self._run(connection, batch, mutations, needs)
-
-        if time.monotonic() >= self._contended_until and not needs.tokens:
-            if recalled := self._loader.recall(self._memory, needs):
+    async def _from_database(self, needs: Needs, turn: Turn) -> _Ran:
+        await turn.to_use_database()
+        async with self._database.connection() as connection:
+            if time.monotonic() >= self._contended_until and not needs.tokens:
                 with suppress(OvertakenError):
-                    return await run(recalled)
-            with suppress(OvertakenError):
-                return await run()
-            self._contended_until = time.monotonic() + CONTENTION_MEMORY_S
-        async with connection.transaction():
-            await lock_shards(connection, needs)
-            return await run()
+                    return await self._load_and_save(connection, needs)
+                self._contended_until = time.monotonic() + CONTENTION_MEMORY_S
+            async with connection.transaction():
+                await lock_shards(connection, needs)
+                return await self._load_and_save(connection, needs)
 
-    async def _run(
-        self, connection: Connection, batch: Batch, mutations: _Mutations, needs: Needs
-    ) -> list[Any]:
-        batch.tab = tab = Tab(self._ledger, batch.now_us)
-        try:
-            results = [_result_or_refusal(mutation, batch) for mutation in mutations]
-            if batch.image_bytes() > needs.budget:
-                raise BatchTooLargeError
-            is_refused = all(isinstance(result, Exception) for result in results)
-            if batch.is_recalled and (is_refused or not batch.has_written_new(needs.items)):
-                raise OvertakenError  # for all we know, as no save would check what it went by
-            if not is_refused:
+    async def _load_and_save(self, connection: Connection, needs: Needs) -> _Ran:
+        batch = await self._loader.load(connection, needs)
+        self._memory.note_loaded(batch, needs)
+        with Tab(self._ledger, batch.now_us) as batch.tab:
+            results = self._decide(batch, needs)
+            if batch.is_finished:
                 await save(connection, batch)
-        except Exception:
-            tab.refund()
-            raise
+        return batch, results
+
+    def _decide(self, batch: Batch, needs: Needs) -> list[Any]:
+        """Finishes the batch, unless all of it is refused."""
+        results = [_result_or_refusal(mutation, batch) for mutation in needs.mutations]
+        if batch.image_bytes() > needs.budget:
+            raise BatchTooLargeError
+        is_refused = all(isinstance(result, Exception) for result in results)
+        if batch.is_recalled and (is_refused or not batch.has_written_new(needs.items)):
+            raise OvertakenError  # for all we know, as no save would check what it went by
+        if not is_refused:
+            batch.finish()
+            self._memory.note_finished(batch)
         return results
 
 

@@ -64,8 +64,8 @@ class ShardMemory:
                 shard.new_items = 0 if item_id in batch.items else shard.new_items + 1
         self._make_room()
 
-    def note_saved(self, batch: Batch) -> None:
-        """Only once it is committed."""
+    def note_finished(self, batch: Batch) -> None:
+        """Of one that has just been recalled or loaded. If it is never saved, its versions show."""
         for shard_id, row in batch.shards.items():
             shard = self._shards.pop(shard_id, None) or _Remembered(row)
             self._shards[shard_id], shard.row = shard, row

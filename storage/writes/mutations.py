@@ -42,6 +42,7 @@ class Mutation(ABC, Generic[Result_co]):
 class Needs(NamedTuple):
     """Of a batch's mutations together. Shards and tokens are sorted, as they are locked in turn."""
 
+    mutations: Sequence[Mutation[Any]]
     tables: dict[int, Table]
     shards: list[ShardId]
     items: list[ItemId]
@@ -62,4 +63,4 @@ class Needs(NamedTuple):
         budget = image_budget(len(named))
         if len(mutations) == 1 and not mutations[0].is_divisible:
             budget = max(budget, MAX_INDIVISIBLE_BYTES)
-        return cls(tables, sorted(shards), items, list(collections), sorted(tokens), budget)
+        return cls(mutations, tables, sorted(shards), items, [*collections], sorted(tokens), budget)

@@ -1,6 +1,5 @@
 """Writes a batch to PostgreSQL. The tuples here follow the columns of their tables."""
 
-import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,17 +26,12 @@ async def save(connection: Connection, batch: Batch) -> None:
     else:
         async with connection.transaction():
             await _write(connection, batch, others)
-    batch.is_saved = True
 
 
 async def _write(connection: Connection, batch: Batch, others: list[tuple[Any, ...]]) -> None:
-    logged_at_us = batch.date_log()
-    versions = [shard.version for shard in batch.shards.values()]
-    for shard in batch.shards.values():
-        shard.version = random.getrandbits(63)
     shards = [astuple(shard) for shard in batch.shards.values()]
     counters = [(*counter, total) for counter, total in batch.counters.items()]
-    rows = shards, versions, _saved_writes(batch), logged_at_us, counters
+    rows = shards, batch.old_versions, _saved_writes(batch), batch.logged_at_us, counters
     if not await connection.fetchval(_SQL["write"], *rows, batch.is_recalled):
         raise OvertakenError
     for name, *arguments in others:

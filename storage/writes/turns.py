@@ -1,26 +1,38 @@
-"""Lets batches be under way together, unless they share a shard."""
+"""Batches that share a shard decide in turn, and save in turn. One decides while another saves."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ..rules.tables import ShardId
 
 
+class Turn:
+    def __init__(self, shards: Sequence[ShardId], under_way: list["Turn"]) -> None:
+        self.shards = set(shards)
+        self.decided = asyncio.Event()
+        self.ended = asyncio.Event()
+        self._earlier = [each for each in under_way if not each.shards.isdisjoint(shards)]
+
+    async def to_decide(self) -> None:
+        for each in self._earlier:
+            await each.decided.wait()
+
+    async def to_use_database(self) -> None:
+        while self._earlier:
+            await self._earlier.pop().ended.wait()
+
+
 class Turns:
     def __init__(self) -> None:
-        self._under_way: dict[asyncio.Future[None], set[ShardId]] = {}
+        self._under_way: list[Turn] = []
 
-    @asynccontextmanager
-    async def on(self, shards: Sequence[ShardId]) -> AsyncIterator[None]:
-        """It waits for those that asked before."""
-        earlier = [end for end, its in self._under_way.items() if not its.isdisjoint(shards)]
-        end = asyncio.get_running_loop().create_future()
-        self._under_way[end] = set(shards)
+    @contextmanager
+    def on(self, shards: Sequence[ShardId]) -> Iterator[Turn]:
+        self._under_way.append(turn := Turn(shards, self._under_way))
         try:
-            if earlier:
-                await asyncio.wait(earlier)
-            yield
+            yield turn
         finally:
-            del self._under_way[end]
-            end.set_result(None)
+            self._under_way.remove(turn)
+            turn.decided.set()
+            turn.ended.set()
