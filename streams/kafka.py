@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from ssl import SSLContext
-from typing import Any, NamedTuple
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
+from msgspec import Struct
 
 PARTITION_COUNT = 4
 # A 400 KB item of numbers like 1E125 is 19 MB of JSON, and a record holds two images.
@@ -28,12 +29,13 @@ class BrokerUnavailableError(ConnectionError):
     pass
 
 
-class Message(NamedTuple):
+class Message(Struct, frozen=True, gc=False):
     partition: int
     key: bytes | None
     value: bytes
     traceparent: str | None
     sent_at_ms: int | None = None  # the producer stamps it
+    offset: int = 0  # and the broker gives this
 
 
 def topic_name(cluster_id: str, region: str) -> str:
@@ -170,12 +172,12 @@ class TopicWriter:
             deliveries = [
                 await self._producer.send(
                     self._topic.name,
-                    value,
-                    key,
-                    partition,
-                    headers=[("traceparent", traceparent.encode())] if traceparent else None,
+                    it.value,
+                    it.key,
+                    it.partition,
+                    headers=[("traceparent", it.traceparent.encode())] if it.traceparent else None,
                 )
-                for partition, key, value, traceparent, _ in messages
+                for it in messages
             ]
             return {each.partition: each.offset + 1 for each in await asyncio.gather(*deliveries)}
 
@@ -190,7 +192,10 @@ class TopicReader:
         async with self._topic.bounded(wait_at_most_s + REQUEST_TIMEOUT_S):
             fetched = await self._consumer.getmany(timeout_ms=int(wait_at_most_s * 1000))
         return [
-            Message(it.partition, it.key, it.value or b"", _traceparent(it.headers), it.timestamp)
+            Message(
+                *(it.partition, it.key, it.value or b"", _traceparent(it.headers)),
+                *(it.timestamp, it.offset),
+            )
             for messages in fetched.values()
             for it in messages
         ]

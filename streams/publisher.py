@@ -36,6 +36,8 @@ LEASE_S = 0.5
 TAKEOVER_WAIT_S = 2 * LEASE_S  # the second half is for a last send to reach the broker
 MAX_SILENCE_S = 45  # longer than any wait for the broker
 RECORD_EVERY_S = 0.1
+GATHER_S = 0.004
+"""From one send to the next. Each costs the broker and every peer more than its writes do."""
 
 _CATCH_UP_WAIT_S = 0.1
 
@@ -79,7 +81,9 @@ class Publisher:
             if changes := await tail.read(wait_s):
                 await confirm()
                 leased_at = await _renewed_lease(connection, leased_at)
+                gather_until = time.monotonic() + GATHER_S
                 offsets |= await self._send(writer, changes)
+                await asyncio.sleep(gather_until - time.monotonic())
                 numbers |= {change.shard: change.write.number for change in changes}
             if numbers and time.monotonic() >= record_at:
                 leased_at = time.monotonic()

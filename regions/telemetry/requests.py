@@ -1,13 +1,14 @@
 """A DynamoDB call as it is observed: its time in a histogram, and its span if it is traced."""
 
 import logging
-from time import perf_counter_ns
+from functools import partial
+from time import perf_counter_ns, time_ns
 
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
 from ...dynamodb.errors import DynamoDBError
 from ...storage.store import Store
-from ...storage.telemetry.tracing import STEP, log_fields, start_span, traceparent_of
+from ...storage.telemetry.tracing import STEP, after_replies, log_fields, start_span, traceparent_of
 from ..call import Call
 from ..serving.wire import Headers
 from .sampling import Sampling, caller_of
@@ -63,18 +64,31 @@ class RequestObserver:
         )
         if span is None:
             return
-        if call.only_table:
-            span.set_attribute("db.collection.name", call.only_table)
         if call.write_count and self._sampling:
             self._sampling.writes.spend(call.write_count - 1)
-            span.set_attribute(STEP, "request")
-        if error:
-            span.set_attributes({"error.type": code, "db.response.status_code": code})
-            if error.status >= 500:
-                span.set_status(StatusCode.ERROR)
-        span.end()
-        _logger.debug(
-            "%s took %.1f ms: %s",
-            *(f"{operation} {call.only_table}".strip(), duration_us / 1000, code or "ok"),
-            extra=log_fields(call.traceparent),
-        )
+        after_replies(partial(_end_span, span, operation, call, error, time_ns(), duration_us))
+
+
+def _end_span(
+    span: Span,
+    operation: str,
+    call: Call,
+    error: DynamoDBError | None,
+    ended_ns: int,
+    duration_us: int,
+) -> None:
+    if call.only_table:
+        span.set_attribute("db.collection.name", call.only_table)
+    if call.write_count:
+        span.set_attribute(STEP, "request")
+    if error:
+        span.set_attributes({"error.type": error.code, "db.response.status_code": error.code})
+        if error.status >= 500:
+            span.set_status(StatusCode.ERROR)
+    span.end(ended_ns)
+    _logger.debug(
+        "%s took %.1f ms: %s",
+        f"{operation} {call.only_table}".strip(),
+        *(duration_us / 1000, error.code if error else "ok"),
+        extra=log_fields(call.traceparent),
+    )

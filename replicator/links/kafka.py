@@ -57,12 +57,16 @@ class KafkaLink:
                 await reader.end_offsets()  # a dead broker reads just like an idle one
                 probe_at = time.monotonic() + PROBE_IDLE_BROKER_EVERY_S
                 healthy()
-            await self.inbox.take(await self._decode(await reader.read(READ_WAIT_S)))
-            self._handled = await reader.offsets()
+            messages = await reader.read(READ_WAIT_S)
+            await self.inbox.take(await self._decode(messages))
+            self._handled = self._handled | {each.partition: each.offset + 1 for each in messages}
+            if time.monotonic() >= save_at:
+                save_at = time.monotonic() + SAVE_OFFSETS_EVERY_S
+                self._handled = await reader.offsets()  # which also pass what the topic has lost
+                if self._handled != saved:
+                    await log.save_offsets(self._store.database, self._topic.name, self._handled)
+                    saved = self._handled
             self._progressed.set()
-            if self._handled != saved and time.monotonic() >= save_at:
-                await log.save_offsets(self._store.database, self._topic.name, self._handled)
-                saved, save_at = self._handled, time.monotonic() + SAVE_OFFSETS_EVERY_S
 
     async def _decode(self, messages: list[Message]) -> list[Record]:
         records = []

@@ -115,8 +115,11 @@ class Reader:
         return [row for row in rows if row["image"] is not None]
 
     async def _get_many(self, wanted: list[tuple[int, ItemId]]) -> list[Image | Exception]:
-        columns = zip(*(item_id for _, item_id in wanted), strict=True)
-        rows = await self._database.fetch(_SQL["get"], *columns, image_budget(len(wanted)))
+        if len(wanted) == 1:
+            rows = await self._database.fetch(_SQL["get_one"], *wanted[0][1])
+        else:
+            columns = zip(*(item_id for _, item_id in wanted), strict=True)
+            rows = await self._database.fetch(_SQL["get"], *columns, image_budget(len(wanted)))
         if not rows[0]["fits"]:
             raise BatchTooLargeError
         return [

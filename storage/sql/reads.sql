@@ -14,6 +14,12 @@ LEFT JOIN LATERAL (
 ) AS found ON true
 ORDER BY position;
 
+-- name: get_one
+-- As `get`, at less cost for one item.
+SELECT true AS fits, revision, image, coalesce(size, 0)
+FROM (SELECT (SELECT revision FROM shards WHERE (local_id, shard) = ($1, $2))) AS its (revision)
+LEFT JOIN items ON (local_id, shard, partition_hash, sort_key) = ($1, $2, $3, $4);
+
 -- name: get_together
 -- As `get`, but only the first items: those that fit in $5 bytes, and in $6 bytes of JSON.
 SELECT (SELECT revision FROM shards WHERE (local_id, shard) = (page.local_id, page.shard)),

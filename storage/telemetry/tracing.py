@@ -3,7 +3,8 @@
 The context is stored with the change as a W3C `traceparent`, so it survives batching and restarts.
 """
 
-from collections.abc import Iterator, Mapping
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -20,6 +21,7 @@ Attributes = Mapping[str, str | int | float]
 
 STEP = "globaltables.step"
 WRITE_NAME = ("globaltables.replica", "globaltables.shard", "globaltables.number")
+LOOP_TURNS_TO_REPLY = 3  # from a commit: its callers wake, their replies go out, and one to spare
 
 given_span_id: ContextVar[int | None] = ContextVar("given_span_id", default=None)
 
@@ -58,6 +60,14 @@ def start_step(
     return start_span(
         f"{step} {table}", kind, traceparent, {**attributes, **about, **named}, started_us
     )
+
+
+def after_replies(record: Callable[[], None], turns: int = LOOP_TURNS_TO_REPLY) -> None:
+    """A span costs a good part of a lone call, whose caller need not wait for it."""
+    if turns:
+        asyncio.get_running_loop().call_soon(after_replies, record, turns - 1)
+    else:
+        record()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ does nothing, and the batch runs again: loaded if it was recalled, and else with
 """
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -21,9 +21,8 @@ from ..postgres.standby import StandbyCheck
 from ..reads.log import Change
 from ..reads.new_changes import NewChanges
 from ..rules.ids import LinkPausedError, StaleCatalogError
-from ..rules.tables import Table
 from ..rules.times import system_clock_us
-from ..telemetry.tracing import start_step
+from ..telemetry.tracing import after_replies, start_step
 from .batch import Batch
 from .load import Loader, lock_shards
 from .memory import ShardMemory
@@ -88,7 +87,8 @@ class Committer:
         if changes := batch.own_changes():
             self._new_changes.hand_over(changes)
             if any(change.traceparent for change in changes):
-                _trace_commit(changes, len(batch.log), needs.tables, started_us)
+                times_us = started_us, system_clock_us()
+                after_replies(lambda: _trace_commit(changes, len(batch.log), needs, *times_us))
         return results
 
     async def _from_memory(self, needs: Needs, turn: Turn) -> _Ran | None:
@@ -146,10 +146,10 @@ def _result_or_refusal(mutation: Mutation[Any], batch: Batch) -> Any:
 
 
 def _trace_commit(
-    changes: list[Change], batch_size: int, tables: Mapping[int, Table], started_us: int
+    changes: list[Change], batch_size: int, needs: Needs, started_us: int, ended_us: int
 ) -> None:
     """Writes share a transaction, and each that is traced gets a span for all of it."""
-    ended_ns = system_clock_us() * 1000
+    ended_ns = ended_us * 1000
     attributes = {
         "db.system.name": "postgresql",
         "db.operation.name": "COMMIT",
@@ -159,5 +159,5 @@ def _trace_commit(
         if change.traceparent:
             local_id, shard = change.shard
             write = (change.write.replica, shard, change.write.number)
-            subject = (change.traceparent, tables[local_id].name, write)
+            subject = (change.traceparent, needs.tables[local_id].name, write)
             start_step("commit", SpanKind.CLIENT, *subject, attributes, started_us).end(ended_ns)
