@@ -1,6 +1,7 @@
 """From a write's acknowledgement until a peer shows it, beside a bare Kafka hop and one commit."""
 
 import asyncio
+import gc
 import json
 import statistics
 import time
@@ -37,6 +38,7 @@ def lag(plan: Plan) -> Iterator[Result]:
         create_table(cluster.endpoint, TABLE)
         Cluster(cluster.endpoint).replicate(TABLE)
         uvloop.run(_our_lags_ms(cluster, WARM_UP_S))
+        gc.freeze()  # or this process's own collections, of some 50 ms, would be counted as lag
 
         def p50(name: str, measure: Callable[..., Awaitable[list[float]]]) -> float:
             cuts = statistics.quantiles(uvloop.run(measure(cluster, DURATION_S)), n=100)
