@@ -80,7 +80,8 @@ def _has_lone_surrogate(body: bytes) -> bool:
 def check_request(service: Service, operation: str, request: Request) -> None:
     """Raises what AWS would for a request of the wrong shape. Drops members that are null."""
     violations: list[str] = []
-    _check_of_input(service, operation)(request, "", violations)
+    shape_name = service_model(service)["operations"][operation]["input"]["shape"]
+    _check_for(service, shape_name)(request, "", violations)
     raise_violations(violations)
 
 
@@ -115,11 +116,6 @@ def show(value: Any) -> str:
     if len(text) > _MAX_SHOWN_CHARACTERS:
         return f"{text[:_MAX_SHOWN_CHARACTERS]}...{text[-1]}"
     return text
-
-
-@functools.cache
-def _check_of_input(service: Service, operation: str) -> _Check:
-    return _check_for(service, service_model(service)["operations"][operation]["input"]["shape"])
 
 
 @functools.cache

@@ -31,7 +31,9 @@ class LogTail:
         signalled = await self._receiver.watch.wait(0 if self._unread else wait_at_most_s)
         changes = self._next_of(self._receiver.take())
         await self._note_unread(signalled)
-        return changes + await self._read_log() if self._unread else changes
+        if self._unread:
+            changes += await self._read_log()
+        return changes
 
     def _next_of(self, handed: list[Change]) -> list[Change]:
         """Where some are missing before them, as those of another process, the log is read."""

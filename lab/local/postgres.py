@@ -12,6 +12,7 @@ import signal
 import stat
 import subprocess
 import sys
+import tempfile
 from collections.abc import Coroutine, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -99,8 +100,9 @@ class LocalPostgres:
     def _set_password(self, programs: Path, draft: Path) -> None:
         """In single-user mode, which needs no login."""
         quoted = self._password.replace("'", "''")
-        (draft / "script").write_text(f"ALTER ROLE {_USER} PASSWORD '{quoted}'\n")
-        with _as_its_owner(draft) as (path, options), (draft / "script").open() as script:
+        with _as_its_owner(draft) as (path, options), tempfile.TemporaryFile("w+") as script:
+            script.write(f"ALTER ROLE {_USER} PASSWORD '{quoted}'\n")
+            script.seek(0)
             command = [programs / "postgres", "--single", "-D", f"{path}/data"]
             command += ["--exit_on_error=on", "--log_min_error_statement=panic", "postgres"]
             descriptors = [*options.get("pass_fds", ()), script.fileno()]

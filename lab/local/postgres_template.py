@@ -27,8 +27,9 @@ class Template:
         try:
             if not is_cached(self._name):
                 return False
-            with ZipFile(self._file) as archive:
-                if archive.comment == self._made_by and self._file.stat().st_uid == os.geteuid():
+            with self._file.open("rb") as file, ZipFile(file) as archive:
+                is_ours = os.fstat(file.fileno()).st_uid == os.geteuid()
+                if is_ours and archive.comment == self._made_by:
                     folder.mkdir(mode=0o700)
                     for member in archive.infolist():
                         mode = 0o700 if member.is_dir() else 0o600

@@ -22,6 +22,7 @@ MAX_INDIVISIBLE_BYTES = 256 * 1024 * 1024
 MAX_QUEUED_ENTRIES = 10_000
 MAX_QUEUED_BYTES = 128 * 1024 * 1024
 MAX_QUEUED_S = 10
+WAITED_TOO_LONG = "it waited too long for the database"
 
 Entry = TypeVar("Entry")
 
@@ -53,6 +54,7 @@ class Batcher(Generic[Entry]):
     ) -> None:
         self._run = run
         self._last_count = 0
+        self.last_deadline = 0.0  # of the batch last taken, for a `run` that waits before it begins
         self._max_at_once = max_at_once
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = 0
@@ -83,7 +85,7 @@ class Batcher(Generic[Entry]):
             queued = self._queue.popleft()
             self._queued_bytes -= queued.weight_bytes
             if not queued.reply.cancelled():
-                queued.reply.set_exception(OverloadedError("it waited too long for the database"))
+                queued.reply.set_exception(OverloadedError(WAITED_TOO_LONG))
         self._expiring = None
         if self._queue:
             self._expiring = self._loop.call_at(self._queue[0].deadline, self._expire)
@@ -112,6 +114,7 @@ class Batcher(Generic[Entry]):
         return batch
 
     async def _answer(self, batch: list[_Queued]) -> None:
+        self.last_deadline = batch[0].deadline
         try:
             results = await self._run([queued.entry for queued in batch])
         except DatabaseUnavailableError as error:

@@ -1,6 +1,6 @@
 """The one write path: every change to an item, local or replicated, is committed here.
 
-A batch is recalled from memory or loaded, run in memory, and saved in one statement. Every write to
+A batch is recalled from memory or loaded, then decided, and saved in one statement. Every write to
 an item also writes its shard's row, so the save can tell whether anyone has come between. If so it
 does nothing, and the batch runs again: loaded if it was recalled, and else with its shards locked.
 """
@@ -75,11 +75,12 @@ class Committer:
             return [each for half in halves for each in await self.commit_in_parts(half, mutation)]
 
     async def _commit(self, mutations: list[Mutation[Any]]) -> list[Any]:
-        started_us, needs = system_clock_us(), Needs.of(mutations)
+        started_us, deadline = system_clock_us(), self._batcher.last_deadline
+        needs = Needs.of(mutations)
         if waiting := self._ledger.prepare(needs.tables.values()):
             await waiting
         confirm = self._standby.before_reading()
-        with self._turns.on(needs.shards) as turn:
+        with self._turns.on(needs.shards, deadline) as turn:
             ran = await self._from_memory(needs, turn)
             batch, results = ran or await self._from_database(needs, turn)
         if not batch.log:  # a failed condition or a repeated token vouches for an earlier write
@@ -130,8 +131,9 @@ class Committer:
         if batch.image_bytes() > needs.budget:
             raise BatchTooLargeError
         is_refused = all(isinstance(result, Exception) for result in results)
+        # Only a save checks the memory, and of the items supposed new, only those that it writes.
         if batch.is_recalled and (is_refused or not batch.has_written_new(needs.items)):
-            raise OvertakenError  # for all we know, as no save would check what it went by
+            raise OvertakenError
         if not is_refused:
             batch.finish()
             self._memory.note_finished(batch)

@@ -35,7 +35,7 @@ def put(store, table, pk, image=b"{}", size=1):
     return store.committer.commit(raw_write(table, item_id, image, size))
 
 
-def test_waiting_writes_share_a_transaction(database):
+def test_waiting_writes_share_two_transactions(database):
     async def write(store):
         table = await create(store)
         await asyncio.gather(*(put(store, table, str(number)) for number in range(100)))
@@ -43,7 +43,7 @@ def test_waiting_writes_share_a_transaction(database):
     with_store(database, write)
     assert tuple(sql(database, "SELECT count(*), count(DISTINCT xmin::text) FROM items")[0]) == (
         100,
-        1,
+        2,
     )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from globaltables.dynamodb.errors import ThrottlingError
 from globaltables.storage.postgres import batcher
 from globaltables.storage.store import open_store
 from globaltables.storage.writes import committer
@@ -53,3 +54,28 @@ def test_batches_that_overlap_lose_no_increment(database, monkeypatch):
     with_store(database, check)
     for count, last in sql(database, "SELECT count(*), max(number) FROM changes GROUP BY shard"):
         assert count == last
+
+
+def test_a_batch_behind_one_that_is_stuck_is_refused_in_time(database, monkeypatch):
+    async def check(store):
+        await create(store)
+        await increment(call := api_of(store))
+        save, is_stuck, is_free = committer.save, asyncio.Event(), asyncio.Event()
+
+        async def save_late(connection, batch):
+            is_stuck.set()
+            await is_free.wait()
+            await save(connection, batch)
+
+        monkeypatch.setattr(committer, "save", save_late)
+        first = asyncio.ensure_future(increment(call))
+        await is_stuck.wait()
+        monkeypatch.setattr(batcher, "MAX_QUEUED_S", 0.1)
+        behind = [increment(call) for _ in range(batcher.MIN_HALVED_ENTRIES)]
+        results = await asyncio.wait_for(asyncio.gather(*behind, return_exceptions=True), 30)
+        assert {type(each) for each in results} == {ThrottlingError}
+        monkeypatch.undo()
+        is_free.set()
+        assert [await first, await increment(call)] == [2, 3]
+
+    with_store(database, check)
