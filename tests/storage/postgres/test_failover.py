@@ -138,7 +138,7 @@ def test_a_write_that_no_standby_has_is_neither_acknowledged_nor_published(regio
     try:
         with ThreadPoolExecutor() as pool:
             writing = pool.submit(regions.put, US, table, "unsafe")
-            ((pid,),) = eventually(lambda: sql(on_leader, WAITING, "%written_items%"))
+            ((pid,),) = eventually(lambda: sql(on_leader, WAITING, "%saved_write%"))
             sql(on_leader, "SELECT pg_cancel_backend($1)", pid)
             with refused("ServiceUnavailable"):
                 writing.result()
