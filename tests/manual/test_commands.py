@@ -117,6 +117,8 @@ def conflicts_page(reader):
 def observability_page(reader, kafka):
     reader.type(f"globaltables up --kafka {kafka}")
     orders = reader.cluster.create_table("orders", "id")
+    orders[US].put_item(Item={"id": "first"})
+    reader.cluster.wait()  # a link that is still connecting could take longer than the delay
     reader.cluster.delay(US, EU, "800ms")
     reader.cluster.pause(US, AP)
     orders[US].put_item(Item=ORDER)
